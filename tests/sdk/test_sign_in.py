@@ -2,14 +2,17 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import pytest
 
+from fairtrial._login import log_in
 from fairtrial._saved_sign_in import Saved, Server
 from fairtrial._sign_in import given_sign_in
 from fairtrial_cli.accounts.ceilings import read_ceiling
 from fairtrial_cluster.issuing import ensure_keys
-from fairtrial_formats.errors import InputError, Unauthenticated
+from fairtrial_formats.errors import InputError, Unauthenticated, Unreachable
 
 
 @pytest.fixture
@@ -63,6 +66,31 @@ def test_what_is_no_tls_server_is_refused(server):
 def test_a_bad_setting_is_refused_before_any_call(given):
     with pytest.raises(InputError):
         given_sign_in(**{"server": "[::1]:8443", "key": "ft-given"} | given)
+
+
+def test_an_authority_that_cannot_be_read_is_not_called_malformed(tmp_path):
+    with pytest.raises(InputError, match="Is a directory"):
+        given_sign_in("one.example", "ft-given", ca=tmp_path)
+
+
+def test_a_server_with_no_tls_or_the_wrong_certificate_is_explained(tmp_path):
+    ensure_keys(tmp_path, ["one.example"])
+    ca, key, certificate = ((tmp_path / n).read_bytes() for n in ("ca.crt", "tls.key", "tls.crt"))
+    server = grpc.server(ThreadPoolExecutor(1))
+    plain = server.add_insecure_port("127.0.0.1:0")
+    tls = server.add_secure_port("127.0.0.1:0", grpc.ssl_server_credentials([(key, certificate)]))
+    server.start()
+    try:
+        for port, authority, words in (
+            (plain, None, "does not speak TLS. Give"),
+            (tls, None, "auth login --ca"),
+            (tls, ca, "for another name"),
+        ):
+            with pytest.raises(Unreachable, match=words) as refusal:
+                log_in(Server.named(f"127.0.0.1:{port}"), authority, print)
+            assert "ipv4:" not in str(refusal.value)
+    finally:
+        server.stop(None)
 
 
 def test_a_damaged_sign_in_is_none(place):

@@ -13,6 +13,24 @@ from fairtrial_wire.channels import FAULT_KEY, PROJECT_KEY, STATUSES, TCP_OPTION
 _Result = TypeVar("_Result")
 _SECONDS_FOR_A_RESTART = 120
 _KINDS = {status: kind for kind, status in STATUSES.items()}
+_TROUBLES = {
+    "Connection refused": "refuses connections. Check the address, and that the cluster is up.",
+    "WRONG_VERSION_NUMBER": "does not speak TLS. Give the host and port of the cluster's API.",
+    "CERTIFICATE_VERIFY_FAILED": (
+        "has a certificate that has expired, or whose authority is not trusted. If the cluster has "
+        "its own authority, give that certificate by `fairtrial auth login --ca` or FAIRTRIAL_CA."
+    ),
+    "Hostname Verification": "has a certificate for another name. Use the name that it is for.",
+    "Handshake read failed": "hung up before TLS was set up. Check that it is the cluster's API.",
+}
+"""By a sign in gRPC's text, since its status is the same for all of them."""
+
+
+def _trouble(address: str, details: str) -> str:
+    if address.startswith("unix:"):
+        return f"The orchestrator is gone: {details}"
+    known = (words for sign, words in _TROUBLES.items() if sign in details)
+    return f"{address} {next(known, f'does not answer. Check the address. ({details})')}"
 
 
 @contextmanager
@@ -25,12 +43,7 @@ def _plain_errors(address: str) -> Iterator[None]:
             raise _KINDS.get(call.code(), FairtrialError)(call.details()) from None
         if call.code() is grpc.StatusCode.RESOURCE_EXHAUSTED:
             raise InputError(f"The request is too large: {call.details()}") from None
-        gone = (
-            "The orchestrator is gone"
-            if address.startswith("unix:")
-            else f"{address} does not answer"
-        )
-        raise Unreachable(f"{gone}: {call.details()}") from None
+        raise Unreachable(_trouble(address, call.details() or "")) from None
 
 
 class Line:

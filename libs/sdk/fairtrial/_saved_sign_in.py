@@ -38,7 +38,7 @@ class Server:
     def named(cls, text: str) -> "Server":
         found = _ADDRESS.fullmatch(text.strip().lower())
         if not found or found[1] == "unix" or not 0 < (port := int(found[2] or 443)) < 1 << 16:
-            raise InputError(f"{text[:200]!r} is not a server: give HOST or HOST:PORT. It is TLS.")
+            raise InputError(f"{text[:200]!r} is not a server with TLS. Give HOST or HOST:PORT.")
         return cls(f"{found[1]}:{port}")
 
     @property

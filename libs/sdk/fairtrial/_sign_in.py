@@ -49,12 +49,14 @@ class SignIn:
 def read_authority(path: str | Path) -> bytes:
     import ssl
 
+    shown = repr(str(path)[:200])
     try:
         pem = Path(path).expanduser().read_text("utf-8-sig")
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
-    except (OSError, ValueError, TypeError) as error:
-        reason = "it is no PEM certificate" if type(error) is not FileNotFoundError else "no file"
-        raise InputError(f"Cannot trust the authority {str(path)[:200]!r}: {reason}.") from None
+    except (ssl.SSLError, ValueError, TypeError):
+        raise InputError(f"{shown} is no PEM certificate. Give the cluster's ca.crt.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read the certificate {shown}: {error.strerror}.") from None
     return pem.encode()
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from fairtrial_cli.terminal import json_option, say, tell
-from fairtrial_formats.errors import FairtrialError, Unreachable
+from fairtrial_formats.errors import FairtrialError
 
 
 @click.group()
@@ -39,12 +39,7 @@ def login(server: str | None, ca: Path | None, browser: bool, as_json: bool) -> 
             click.launch(page)
 
     place = chosen_server(server)
-    try:
-        earlier_root = log_in(place, read_authority(ca) if ca else None, show)
-    except Unreachable as error:
-        advice = "Check the address. A cluster with its own authority takes `--ca FILE`."
-        raise Unreachable(f"{error}\n{advice}") from None
-    if earlier_root:
+    if earlier_root := log_in(place, read_authority(ca) if ca else None, show):
         say(
             f"The root key of {place.address} has changed since you last signed in. Ask its "
             f"operator if you did not expect that. The earlier one is now {earlier_root}.",
