@@ -14,6 +14,7 @@ import pytest
 
 import fairtrial
 from fairtrial import tracing
+from tests.apps.rig import service
 from tests.gateway.alone import OWN_KEY, Home
 from tests.gateway.rig import HELLO
 from tests.gateway.sdks import SDKS
@@ -100,6 +101,37 @@ def test_failures_are_events_secrets_are_redacted_and_a_late_stream_is_kept(path
     assert texts(conversation) == ["It is [redacted:PIN]", "Late."]
     assert "1234-5678" not in path.read_text()
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_stream_that_fails_after_its_trace_is_an_event(path):
+    with Upstream(speaking(Say("Cut off.", dies=True))) as provider:
+        tracer = fairtrial.Tracer(path)
+        with tracer.trace("over"):
+            late = ask(tracer.wrap(client_of(provider)), stream=True)
+        with pytest.raises((httpx2.HTTPError, openai.APIError)):
+            list(late)
+    (line,) = read_lines(path)
+    assert (line["key"], line["events"][0]["name"]) == ("over", "call_failed")
+
+
+def test_a_reply_that_is_read_in_pieces_of_one_size_is_whole(path):
+    with Upstream(lambda _: "Hi.") as provider, fairtrial.Tracer(path) as tracer:
+        calls = tracer.wrap(client_of(provider)).chat.completions.with_streaming_response
+        with calls.create(model="small", messages=HELLO) as reply:
+            list(reply.iter_bytes(1 << 16))
+    assert [texts(line) for line in read_lines(path)] == [["Hello", "Hi."]]
+
+
+def test_done_does_not_complete_a_stream_of_another_protocol(path):
+    cut = b'data: {"type": "response.created", "response": {}}\n\ndata: [DONE]\n\n'
+    with (
+        service(lambda _: (200, cut, {"Content-Type": "text/event-stream"})) as provider,
+        fairtrial.Tracer(path) as tracer,
+    ):
+        client = tracer.wrap(client_of(None, url=provider.url))
+        list(client.responses.create(model="small", input="Hello", stream=True))
+    (line,) = read_lines(path)
+    assert line["events"][0]["attributes"]["type"] == "incomplete"
 
 
 def test_a_response_that_names_the_previous_one_continues_it(path):

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import orjson
 
 from fairtrial_formats.errors import InputError
-from fairtrial_protocols.dialects import DIALECTS, Dialect
+from fairtrial_protocols.dialects import CHAT, DIALECTS, Dialect
 from fairtrial_protocols.form import Body
 from fairtrial_protocols.shape import checking_shape
 from fairtrial_protocols.sse import Splitter
@@ -68,6 +68,8 @@ class _Reply:
         self.response, self._dialect = response, dialect
         self._end: Ending | None = end
         self._chunks: list[bytes] = []
+        self._is_buffered = False
+        """Read in pieces of one size, a reply closes before its last piece is given out."""
         if response.is_closed:
             self._chunks.append(response.content)
             self._finish()
@@ -76,22 +78,35 @@ class _Reply:
         response.iter_bytes, response.aiter_bytes = self._iter_bytes, self._aiter_bytes
         response.close, response.aclose = self._close, self._aclose
 
-    def _iter_bytes(self, *args: Any, **options: Any) -> Iterator[bytes]:
-        for chunk in self._own.iter_bytes(self.response, *args, **options):
-            self._chunks.append(chunk)
-            yield chunk
+    def _iter_bytes(self, chunk_size: int | None = None) -> Iterator[bytes]:
+        with self._reading(chunk_size):
+            for chunk in self._own.iter_bytes(self.response, chunk_size):
+                self._chunks.append(chunk)
+                yield chunk
 
-    async def _aiter_bytes(self, *args: Any, **options: Any) -> AsyncIterator[bytes]:
-        async for chunk in self._own.aiter_bytes(self.response, *args, **options):
-            self._chunks.append(chunk)
-            yield chunk
+    async def _aiter_bytes(self, chunk_size: int | None = None) -> AsyncIterator[bytes]:
+        with self._reading(chunk_size):
+            async for chunk in self._own.aiter_bytes(self.response, chunk_size):
+                self._chunks.append(chunk)
+                yield chunk
+
+    @contextmanager
+    def _reading(self, chunk_size: int | None) -> Iterator[None]:
+        self._is_buffered = chunk_size is not None
+        try:
+            yield
+        finally:
+            if self._is_buffered:
+                self._finish()
 
     def _close(self) -> None:
-        self._finish()
+        if not self._is_buffered:
+            self._finish()
         self._own.close(self.response)
 
     async def _aclose(self) -> None:
-        self._finish()
+        if not self._is_buffered:
+            self._finish()
         await self._own.aclose(self.response)
 
     def _finish(self) -> None:
@@ -113,7 +128,8 @@ class _Reply:
         reader = self._dialect.reader()
         for event in Splitter().feed(content + b"\n\n"):
             if event.data == b"[DONE]":
-                reader.ended = True
+                # Some servers send it in the other protocols too, where it proves nothing.
+                reader.ended |= self._dialect is CHAT
             elif event.data:
                 reader.add(orjson.loads(event.data))
         if not reader.complete:

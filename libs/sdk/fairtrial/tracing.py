@@ -197,6 +197,8 @@ class Tracer:
                 span.set_status(trace.StatusCode.ERROR)
                 failed = {"model": body.get("model"), "type": error}
                 current.events.append({"at": at, "name": "call_failed", "attributes": failed})
+                if current.ended:
+                    self._end(current)
                 return
             provider = "anthropic" if dialect is MESSAGES else "openai"
             usage = dialect.read_usage(response.get("usage"))
