@@ -7,6 +7,7 @@ import orjson
 from fairtrial_formats.document import Json
 from fairtrial_formats.records import CallProtocol, Usage
 from fairtrial_protocols.form import Body, present
+from fairtrial_protocols.usage import cache_writes
 
 
 def asked(protocol: CallProtocol, model: str) -> tuple[str, dict[str, str]]:
@@ -18,7 +19,6 @@ def asked(protocol: CallProtocol, model: str) -> tuple[str, dict[str, str]]:
 
 def answered(provider: str | None, response: Json, usage: Usage | None) -> Body:
     reply = response if isinstance(response, dict) else {}
-    written = usage and usage.cache_write_tokens + usage.cache_write_1h_tokens
     return present(
         **{
             "gen_ai.provider.name": provider,
@@ -27,7 +27,7 @@ def answered(provider: str | None, response: Json, usage: Usage | None) -> Body:
             "gen_ai.usage.input_tokens": usage and usage.input_tokens,
             "gen_ai.usage.output_tokens": usage and usage.output_tokens,
             "gen_ai.usage.cache_read.input_tokens": usage and usage.cache_read_tokens,
-            "gen_ai.usage.cache_creation.input_tokens": written,
+            "gen_ai.usage.cache_creation.input_tokens": usage and cache_writes(usage),
         }
     )
 

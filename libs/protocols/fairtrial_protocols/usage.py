@@ -88,6 +88,10 @@ def web_searches(reply: dict[str, Json]) -> int:
     return counted or _count(reply, "tool_usage", "web_search", "num_requests") or 0
 
 
+def cache_writes(usage: Usage) -> int:
+    return usage.cache_write_tokens + usage.cache_write_1h_tokens
+
+
 def write_inclusive(usage: Usage | None, input_key: str, output_key: str) -> Json:
     if usage is None:
         return None
@@ -95,7 +99,7 @@ def write_inclusive(usage: Usage | None, input_key: str, output_key: str) -> Jso
         input_key: usage.input_tokens,
         f"{input_key}_details": {
             "cached_tokens": usage.cache_read_tokens,
-            "cache_write_tokens": usage.cache_write_tokens + usage.cache_write_1h_tokens,
+            "cache_write_tokens": cache_writes(usage),
         },
         output_key: usage.output_tokens,
         f"{output_key}_details": {"reasoning_tokens": usage.reasoning_tokens or 0},
@@ -110,6 +114,6 @@ def write_messages(usage: Usage | None) -> Json:
     return {
         "input_tokens": usage.uncached_input_tokens,
         "cache_read_input_tokens": usage.cache_read_tokens,
-        "cache_creation_input_tokens": usage.cache_write_tokens + usage.cache_write_1h_tokens,
+        "cache_creation_input_tokens": cache_writes(usage),
         "output_tokens": usage.output_tokens,
     }

@@ -13,11 +13,11 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from fairtrial_sandbox import endings
 from fairtrial_sandbox.installation import python_command
 from fairtrial_sandbox.interface import Host, LoadFailed
 
 _INDEX_SETTINGS = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "PIP_CONFIG_FILE")
-_QUOTED_BYTES = 4000
 
 
 @dataclass(frozen=True)
@@ -118,6 +118,5 @@ async def _run_pip(host: Host, stage: Path, target: Target | None) -> None:
         raise LoadFailed(
             f"Its `requirements` did not install{where}. Only wheels are used, since building a "
             "package runs its code outside any sandbox: build any other with `pip wheel`, and "
-            "name its folder in PIP_FIND_LINKS.\n"
-            + output[-_QUOTED_BYTES:].decode(errors="replace").strip()
+            "name its folder in PIP_FIND_LINKS.\n" + endings.quote(output).strip()
         )

@@ -56,12 +56,9 @@ class Accounts:
 
     def audit_log(self) -> Iterator[dict[str, Any]]:
         """Newest first."""
-        token = ""
-        while True:
-            page = self.ask("ReadAuditLog", page_size=_PAGE, page_token=token)
-            yield from page["lines"]
-            if not (token := page["next_page_token"]):
-                return
+        request = pb.ReadAuditLogRequest(page_size=_PAGE)
+        for page in self.line.pages(self._stub.ReadAuditLog, request):
+            yield from map(_fields, page.lines)
 
     def vault(self, kind: str) -> "RemoteVault":
         return RemoteVault(self.ask, {"kind": kind, "project": self.line.project}, self._root)

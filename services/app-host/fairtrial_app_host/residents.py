@@ -82,14 +82,14 @@ class Resident:
 
     async def _run(self, message: bytes, seconds: float) -> Ran:
         facts = self._workspace.facts
-        *python, imports = facts["python"]
+        *python, imports = facts.python
         return await self._workspace.run(
             [*python, imports + _START],
             seconds,
             stdin=(dumps(harness_arguments(self._plan)) + b"\n" + message).decode(),
             variables={
-                "FAIRTRIAL_WORKSPACE": facts["folder"],
-                "FAIRTRIAL_SCRATCH": facts["scratch"],
+                "FAIRTRIAL_WORKSPACE": facts.folder,
+                "FAIRTRIAL_SCRATCH": facts.scratch,
             },
             libraries=True,
             merged=False,

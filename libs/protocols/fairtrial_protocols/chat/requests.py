@@ -41,13 +41,14 @@ def read_request(body: Body, losses: Losses) -> Prompt:
     if isinstance(choice, dict) and choice["type"] != "function":
         losses.vital.add(f"tool_choice {choice['type']}")
         choice = None
+    wanted = body.get("response_format") or {"type": "text"}
     return Prompt(
         messages=joined(_read_message(message, losses) for message in body["messages"]),
         tools=tuple(_read_tools(body.get("tools") or (), losses)),
         tool_choice="required" if isinstance(choice, dict) else choice,
         required_tool=choice["function"]["name"] if isinstance(choice, dict) else None,
         parallel_tools=body.get("parallel_tool_calls"),
-        output=_read_format(body.get("response_format") or {"type": "text"}),
+        output=read_schema(wanted["type"], wanted.get("json_schema", {})),
         effort=body.get("reasoning_effort"),
         max_output=body.get("max_completion_tokens") or body.get("max_tokens"),
         temperature=body.get("temperature"),
@@ -98,10 +99,6 @@ def _read_tools(tools: Sequence[Body], losses: Losses) -> Iterator[Tool]:
 def read_function(function: Body, name: str) -> Tool:
     schema = function.get("parameters") or NO_ARGUMENTS
     return Tool(name, function.get("description"), schema, bool(function.get("strict")))
-
-
-def _read_format(wanted: Body) -> Schema | None:
-    return read_schema(wanted["type"], wanted.get("json_schema", {}))
 
 
 def read_schema(kind: str, fields: Body) -> Schema | None:

@@ -1,7 +1,7 @@
 """Turns an action's arguments into an HTTP request, as OpenAPI's styles prescribe."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
 
@@ -22,7 +22,7 @@ def _quoted(value: Any) -> str:
     return quote(_text(value), safe="")
 
 
-def _items(value: Any, explode: bool, encode: Any = _quoted) -> list[str]:
+def _items(value: Any, explode: bool, encode: Callable[[Any], str] = _quoted) -> list[str]:
     if isinstance(value, dict):
         between = "=" if explode else ","
         return [f"{encode(key)}{between}{encode(item)}" for key, item in value.items()]

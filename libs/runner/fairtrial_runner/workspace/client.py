@@ -2,11 +2,11 @@
 
 import asyncio
 from base64 import b64decode
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fairtrial_evidence.store import Store
 from fairtrial_formats.controls import Controls
@@ -40,12 +40,21 @@ class Ran(Document):
     stderr: str = ""
 
 
+class Facts(NamedTuple):
+    folder: str
+    scratch: str
+    python: list[str]
+    """A command, whose last word is the beginning of a script."""
+    image: dict[str, Any] | None
+    """How a writable image expects to be started."""
+
+
 class Workspace:
+    facts: Facts
+
     def __init__(self, sandbox: Sandbox, controls: Controls, app: AppPlan, store: Store) -> None:
         assert app.workspace
         self.sandbox, self.controls, self.plan = sandbox, controls, app.workspace
-        self.facts: dict[str, Any] = {}
-        """Its `folder` and `scratch`, the command of its `python`, and its writable `image`."""
         self._has_libraries = bool(app.sandbox.requirements or app.sandbox.setup)
         self._store, self._numbers = store, count()
         self._waiting: dict[int, asyncio.Future[dict[str, Any]]] = {}
@@ -62,7 +71,8 @@ class Workspace:
     async def enter(self) -> None:
         # The working folder is what is kept, and a whole image could not be.
         instead = "/" if self.plan.harbor else "/workspace"
-        self.facts = await self._ask("enter", folder=self.plan.folder, instead_of_root=instead)
+        reply = await self._ask("enter", folder=self.plan.folder, instead_of_root=instead)
+        self.facts = Facts(**reply)
 
     async def run(self, command: str | Sequence[str], seconds: float, **options: Any) -> Ran:
         """By default as the workspace's user, with both streams in `stdout`."""
@@ -137,10 +147,10 @@ class Workspace:
             raise Lost(f"did not answer within {seconds:g} seconds") from None
         finally:
             del self._waiting[number]
-        reply: Mapping[str, Any] = answer.result()
+        reply: dict[str, Any] = answer.result()
         if "refused" in reply:
             raise Refused(reply["refused"])
-        return dict(reply)
+        return reply
 
     async def _listen(self) -> None:
         try:

@@ -22,9 +22,9 @@ def _require_success(what: str, ran: Ran) -> None:
 
 async def furnish(workspace: Workspace, files: Mapping[str, str]) -> None:
     """Raises `Refused` or `Lost`."""
-    plan = workspace.plan
+    plan, image = workspace.plan, workspace.facts.image or {}
     if plan.harbor:
-        await _boot(workspace)
+        await _boot(workspace, image["entrypoint"])
     for digest in plan.files:
         await workspace.unpack_package(digest)
     for path, text in files.items():
@@ -32,17 +32,16 @@ async def furnish(workspace: Workspace, files: Mapping[str, str]) -> None:
     for command in plan.start:
         _require_success(f"`{command}`", await workspace.run(command, _START_SECONDS))
     if plan.harbor:
-        for check in filter(None, (_of_the_image(workspace.facts["image"]), plan.healthcheck)):
+        for check in filter(None, (_of_the_image(image), plan.healthcheck)):
             await _until_healthy(workspace, check)
 
 
-async def _boot(workspace: Workspace) -> None:
+async def _boot(workspace: Workspace, entrypoint: list[str] | None) -> None:
     """As Harbor starts a container: its entrypoint runs, and its command is replaced."""
-    image = workspace.facts["image"]
     made = await workspace.run(f"mkdir -p -m 777 {' '.join(LOG_FOLDERS)}", 60, user="0")
     _require_success("making /logs", made)
-    if image["entrypoint"]:
-        command = [*image["entrypoint"], "sh", "-c", "sleep infinity"]
+    if entrypoint:
+        command = [*entrypoint, "sh", "-c", "sleep infinity"]
         ran = await workspace.run(command, _HEAD_START_SECONDS, user=None, service=True)
         _require_success("the image's entrypoint", ran)
 

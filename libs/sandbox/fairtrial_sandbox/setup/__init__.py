@@ -1,1 +1,1 @@
-"""A Harness's `setup`, for the Runtimes that run programs on this machine's own Python."""
+"""Running `setup` once, in a build sandbox, and finding what it has installed."""

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -69,12 +68,7 @@ class Total:
 
 
 def today() -> str:
-    return _day(int(time.time()) // 86_400)
-
-
-@cache
-def _day(since_1970: int) -> str:
-    return time.strftime("%Y-%m-%d", time.gmtime(since_1970 * 86_400))
+    return time.strftime("%Y-%m-%d", time.gmtime())
 
 
 class Ledger:
@@ -109,10 +103,8 @@ class Ledger:
         if self._open is None or self._open[0] != day:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
-            earlier, self._open = (
-                self._open,
-                (day, os.open(self._folder / f"{day}.jsonl", flags, 0o600)),
-            )
-            if earlier:
-                os.close(earlier[1])
+            descriptor = os.open(self._folder / f"{day}.jsonl", flags, 0o600)
+            if self._open:
+                os.close(self._open[1])
+            self._open = day, descriptor
         return self._open[1]

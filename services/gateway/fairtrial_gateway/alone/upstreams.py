@@ -18,7 +18,6 @@ from fairtrial_protocols.dialects import MESSAGES, RESPONSES, Dialect
 from fairtrial_protocols.shape import Malformed, checking_shape
 
 Seller = Literal["openai", "anthropic"]
-_SELLERS: tuple[Seller, ...] = ("openai", "anthropic")
 _MAX_MODELS = 1000
 _LISTING_SECONDS = 10
 
@@ -44,15 +43,14 @@ class Upstream:
 
 def upstreams_in(environ: Mapping[str, str]) -> dict[str, Upstream]:
     found: dict[str, Upstream] = {}
-    for seller in _SELLERS:
-        key_name, url_name = f"{seller.upper()}_API_KEY", f"{seller.upper()}_BASE_URL"
-        key, url = environ.get(key_name, "").strip(), environ.get(url_name, "").strip()
+    for seller in PROVIDERS.values():
+        url_name = f"{seller.name.upper()}_BASE_URL"
+        key, url = environ.get(seller.key, "").strip(), environ.get(url_name, "").strip()
         if url and not _is_http(url):
             raise InputError(f"{url_name} is not an http or https URL without credentials.")
         if key or url:
-            found[seller] = Upstream(
-                seller, url.rstrip("/") or PROVIDERS[seller].base_url, key_name, key or None
-            )
+            base_url = url.rstrip("/") or seller.base_url
+            found[seller.name] = Upstream(seller.name, base_url, seller.key, key or None)
     if not found:
         raise InputError(
             "The gateway has no provider. Set OPENAI_API_KEY or ANTHROPIC_API_KEY, or "
