@@ -58,6 +58,15 @@ def test_each_kind_of_fault_is_found_and_a_sound_task_has_none(lab):
     assert [gap["tasks"] for gap in done.json["unchecked"]] == [["open"]]
 
 
+def test_an_audit_leaves_no_failed_job_and_latest_is_still_the_last_run(lab):
+    run = lab.tasks({"id": "open"}).run("-a", "noop").json["job_id"]
+    audit = lab.cli("audit", "--json").json
+    assert [gap["tasks"] for gap in audit["unchecked"]] == [["open"]]
+    assert lab.cli("job", "show", "--json").json["job_id"] == run
+    listed = lab.cli("job", "list").out
+    assert "failed" not in listed and listed.count("succeeded (audit)") == len(audit["jobs"]) == 1
+
+
 @pytest.mark.slow
 def test_a_question_set_needs_no_reference_and_a_kind_can_be_ignored(tmp_path):
     project = Project(tmp_path).write(

@@ -1,29 +1,32 @@
-"""Reads the Jobs of the built-in Agents for Tasks that cannot be solved, or need no solving."""
+"""Has the built-in Agents play, to find Tasks that cannot be solved, or need no solving."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from fairtrial_analysis import sights
 from fairtrial_analysis.drift import planned_tasks
 from fairtrial_analysis.leaks import find_leaks
 from fairtrial_evidence.episodes import stored_episode
 from fairtrial_evidence.jobs import StoredTrial, read_trial
-from fairtrial_formats.errors import Code, InputError
+from fairtrial_formats.errors import InputError
 from fairtrial_formats.results import JobResult, TrialResult
 from fairtrial_project.project import Project
-from fairtrial_project.resolve import JobRequest, resolve_job
+from fairtrial_project.resolve import JobRequest, Pinned, Resolved, pin_benchmark, resolve_job
 from fairtrial_scores.estimates import passed
 
-IDLERS = {
+_IDLERS = {
     "noop": "Doing nothing",
     "canned": "A canned reply",
     "echo": "Repeating the instructions",
 }
+
+Play = Callable[[JobRequest, Pinned], JobResult]
+"""Runs a Job to its end."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ def _about(trial: TrialResult, kind: str, message: str) -> Finding:
 
 def _breakage(trials: Iterable[TrialResult]) -> Iterator[Finding]:
     for trial in trials:
-        if trial.error and trial.error.code is not Code.NO_REFERENCE:
+        if trial.error:
             cause = trial.error.message.strip().rpartition("\n")[2]
             yield _about(trial, "no_score", f"`{trial.agent}` got no score: {cause}")
         elif trial.app_errors:
@@ -100,18 +103,19 @@ def _reference(trials: Sequence[TrialResult]) -> Iterator[Finding]:
 
 def _idlers(trials: Sequence[TrialResult]) -> Iterator[Finding]:
     """Where doing nothing passes, it is no news that a canned reply does."""
-    passing = [t for t in trials if t.agent in IDLERS and t.score is not None and passed(t.score)]
+    passing = [t for t in trials if t.agent in _IDLERS and t.score is not None and passed(t.score)]
     for trial in passing[:1]:
-        yield _about(trial, f"{trial.agent}_passes", f"{IDLERS[trial.agent]} passes.")
+        yield _about(trial, f"{trial.agent}_passes", f"{_IDLERS[trial.agent]} passes.")
 
 
 def _leaks(
-    project: Project, request: JobRequest, trials: Sequence[TrialResult], gaps: list[Gap]
+    resolve: Callable[..., Resolved],
+    agents: Iterable[str],
+    trials: Sequence[TrialResult],
+    gaps: list[Gap],
 ) -> Iterator[Finding]:
     # Every Task is read, chosen or not: the others tell a worked example from a leak.
-    whole = resolve_job(
-        project, replace(request, agents=["noop"], tasks=(), limit=None), os.environ
-    )
+    whole = resolve(agents=["noop"], tasks=(), limit=None)
     tasks = planned_tasks(whole)
 
     def everything() -> Iterator[sights.Sight]:
@@ -124,9 +128,9 @@ def _leaks(
                 yield from sights.in_workspaces(trial.task, whole.plan, episode, job.parents[1])
         for task in tasks:
             yield from sights.in_images(whole.plan, task, whole.packages)
-        for agent in project.names("Agent"):
+        for agent in agents:
             try:
-                resolved = resolve_job(project, replace(request, agents=[agent]), os.environ)
+                resolved = resolve(agents=[agent])
             except InputError as error:
                 gaps.append(Gap(f"The Agent {agent} was not searched for leaks: {error}"))
             else:
@@ -137,24 +141,37 @@ def _leaks(
         yield Finding(task, "answer_leaks", f"The expected answer is in {place}.")
 
 
-def _gaps(trials: Iterable[TrialResult]) -> Iterator[Gap]:
-    unjudged: defaultdict[str, dict[str, None]] = defaultdict(dict)
-    for trial in trials:
-        if trial.error and trial.error.code is Code.NO_REFERENCE:
-            unjudged["With no `reference`, a Task is not shown to be solvable."][trial.task] = None
-        elif trial.status == "awaiting_review":
-            unjudged["A `human` Verifier cannot be audited."][trial.task] = None
-    return (Gap(reason, list(tasks)) for reason, tasks in unjudged.items())
+def _with_a_reference(resolved: Resolved) -> list[str]:
+    """Where every Verifier is a `match`, the expected value serves as one."""
+    matched = all(verifier.match for verifier in resolved.plan.verifiers)
+    return [task.id for task in planned_tasks(resolved) if matched or task.reference is not None]
 
 
-def audit(project: Project, request: JobRequest, jobs: Sequence[JobResult]) -> Audit:
-    """`jobs` are what `request` came to with the Agent `reference`, and with the `IDLERS`."""
+def _gaps(by_task: dict[str, list[TrialResult]]) -> Iterator[Gap]:
+    played = by_task.items()
+    if tasks := [task for task, own in played if all(t.agent != "reference" for t in own)]:
+        yield Gap("With no `reference`, a Task is not shown to be solvable.", tasks)
+    if tasks := [task for task, own in played if any(t.status == "awaiting_review" for t in own)]:
+        yield Gap("A `human` Verifier cannot be audited.", tasks)
+
+
+def audit(project: Project, request: JobRequest, play: Play) -> Audit:
+    """The request names no Agent, and its `attempts` are those of each reference."""
+    pinned, once = pin_benchmark(project, request), replace(request, attempts=1)
+
+    def resolve(**changes: Any) -> Resolved:
+        return resolve_job(project, replace(once, **changes), os.environ, pinned)
+
+    jobs = []
+    if ids := _with_a_reference(resolve(agents=["reference"])):
+        jobs.append(play(replace(request, agents=["reference"], tasks=ids), pinned))
+    jobs.append(play(replace(once, agents=list(_IDLERS)), pinned))
     trials = [trial for job in jobs for trial in job.trials]
-    by_task: defaultdict[str, list[TrialResult]] = defaultdict(list)
+    by_task: dict[str, list[TrialResult]] = {trial.task: [] for trial in jobs[-1].trials}
     for trial in trials:
         by_task[trial.task].append(trial)
-    gaps = list(_gaps(trials))
-    leaks = {leak.task: [leak] for leak in _leaks(project, request, trials, gaps)}
+    gaps = list(_gaps(by_task))
+    leaks = {leak.task: [leak] for leak in _leaks(resolve, project.names("Agent"), trials, gaps)}
     findings: dict[tuple[str, str], Finding] = {}
     for task, played in by_task.items():
         references = _reference([trial for trial in played if trial.agent == "reference"])

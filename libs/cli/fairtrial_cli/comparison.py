@@ -74,9 +74,7 @@ def _print_flips(heading: str, flips: Sequence[Flip]) -> None:
     if flips:
         say(f"\n{heading} on {counted(len(flips), 'Task')}:", bold=True)
         rows = [(flip.task, number(flip.baseline), number(flip.candidate)) for flip in flips]
-        print_table(("Task", "Baseline", "Candidate"), rows[:_SHOWN])
-    if len(flips) > _SHOWN:
-        say(f"And {len(flips) - _SHOWN:,} more, which --json lists.")
+        print_table(("Task", "Baseline", "Candidate"), rows, _SHOWN)
 
 
 def _print_list(heading: str, lines: Sequence[str], colour: str | None = None) -> None:

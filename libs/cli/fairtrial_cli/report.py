@@ -8,7 +8,7 @@ from textwrap import indent
 from fairtrial_analysis.causes import FailureGroup
 from fairtrial_cli.terminal import print_table, say
 from fairtrial_formats.prose import counted, dollars, number
-from fairtrial_formats.results import AgentResult, JobResult, TrialResult
+from fairtrial_formats.results import AgentResult, JobResult, JobSummary, TrialResult
 
 RANKING = ("Agent", "Score", "95% interval", "Scored", "Tokens in/out", "Cost")
 UNVERIFIED = "It was imported, and is not verified: this is only what its files claim.\n"
@@ -129,7 +129,7 @@ def print_report(result: JobResult) -> None:
     print_faults(result)
 
 
-def print_live_apps(result: JobResult) -> None:
+def print_live_apps(result: JobSummary) -> None:
     for app in result.live_apps:
         say(
             f"App {app} is a live remote system that cannot be reset, "
@@ -143,9 +143,7 @@ def print_failures(groups: Sequence[FailureGroup]) -> None:
         return
     say("\nFailures by cause", bold=True)
     rows = [(f"{g.trials:,}", f"{g.tasks:,}", g.agent, g.cause, g.example) for g in groups]
-    print_table(("Trials", "Tasks", "Agent", "Cause", "Example"), rows[:_CAUSES_SHOWN])
-    if len(rows) > _CAUSES_SHOWN:
-        say(f"And {len(rows) - _CAUSES_SHOWN:,} more, which --json lists.")
+    print_table(("Trials", "Tasks", "Agent", "Cause", "Example"), rows, _CAUSES_SHOWN)
 
 
 def outcome(trial: TrialResult) -> str:

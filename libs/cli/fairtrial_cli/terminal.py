@@ -27,12 +27,19 @@ def remote_option(command: _Command) -> _Command:
     return click.option("--remote", is_flag=True, help="On the cluster.")(command)
 
 
+job_argument = click.argument("job_id", metavar="[JOB]", default="latest")
+
+
 def one_line(text: str, width: int = 100) -> str:
     return clip(" ".join(text.split()), width)
 
 
 def say(text: str = "", *, err: bool = False, **style: Any) -> None:
     click.secho(safe(text), err=err, **style)
+
+
+def warn(text: str) -> None:
+    say(text, err=True, fg="yellow")
 
 
 def print_error(message: str) -> None:
@@ -52,10 +59,15 @@ def tell(as_json: bool, document: object, sentence: str) -> None:
         say(sentence)
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    cells = [list(header), *([safe(one_line(str(cell))) for cell in row] for row in rows)]
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], most: int | None = None
+) -> None:
+    every = list(rows)
+    cells = [list(header), *([safe(one_line(str(cell))) for cell in row] for row in every[:most])]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
     click.secho(lines[0], bold=True)
     if lines[1:]:
         click.echo("\n".join(lines[1:]))
+    if most and len(every) > most:
+        say(f"And {len(every) - most:,} more, which --json lists.")

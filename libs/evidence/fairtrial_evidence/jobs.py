@@ -66,14 +66,19 @@ def _the_one(noun: str, prefix: str, matches: Sequence[Path], where: str) -> Pat
     return matches[0]
 
 
+def audit_mark(folder: Path) -> Path:
+    """An empty file, which exists if `fairtrial audit` started the Job."""
+    return folder.parent.parent / "audits" / folder.name
+
+
 def find_job(store: Store, prefix: str) -> Path:
+    """`latest` is an audit's Job only if there is no other."""
     folders = job_folders(store)
     if not folders:
         raise InputError(f"There is no Job {prefix!r}: none is stored. `fairtrial run` starts one.")
-    matches = (
-        folders[:1] if prefix == "latest" else [f for f in folders if f.name.startswith(prefix)]
-    )
-    return _the_one("Job", prefix, matches, "job list")
+    if prefix == "latest":
+        return next((f for f in folders if not audit_mark(f).exists()), folders[0])
+    return _the_one("Job", prefix, [f for f in folders if f.name.startswith(prefix)], "job list")
 
 
 def find_trial(store: Store, prefix: str) -> Path:

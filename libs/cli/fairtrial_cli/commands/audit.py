@@ -1,5 +1,6 @@
 """`fairtrial audit`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ from fairtrial_cli.terminal import Exit, json_option, one_line, print_json, prin
 if TYPE_CHECKING:
     from fairtrial_analysis.audit import Audit
     from fairtrial_formats.results import JobResult
-    from fairtrial_project.resolve import JobRequest
+    from fairtrial_project.resolve import JobRequest, Pinned
 
 _SHOWN = 50
 _KINDS = (
@@ -36,7 +37,6 @@ _KINDS = (
 def audit(
     start: Path,
     /,
-    attempts: int,
     runtime: str | None,
     allow_env: tuple[str, ...],
     ignore: tuple[str, ...],
@@ -52,25 +52,28 @@ def audit(
     from fairtrial_project.resolve import JobRequest
 
     request = JobRequest(**options, runtime=chosen_runtime(runtime))
-    jobs = [
-        _play(start, replace(request, agents=agents, attempts=times), allow_env)
-        for agents, times in ((["reference"], attempts), (list(checks.IDLERS), 1))
-    ]
-    found = checks.audit(Project.find(start), request, jobs)
+    found = checks.audit(Project.find(start), request, partial(_play, start, allow_env))
     found = replace(found, findings=[each for each in found.findings if each.kind not in ignore])
     if as_json:
         print_json(found)
     else:
-        _print_audit(found, jobs[0])
+        _print_audit(start, found)
     return Exit.FAULT if found.findings else Exit.DONE
 
 
-def _play(start: Path, request: "JobRequest", allow_env: tuple[str, ...]) -> "JobResult":
+def _play(
+    start: Path, allow_env: tuple[str, ...], request: "JobRequest", pinned: "Pinned"
+) -> "JobResult":
     from fairtrial._submission import submit
+    from fairtrial_evidence.jobs import audit_mark
     from fairtrial_formats.errors import FairtrialError
 
     with following.deployment() as deployment:
-        submission = submit(deployment, start, request, allow_env, ask=following.asker())
+        submission = submit(
+            deployment, start, request, allow_env, ask=following.asker(), pinned=pinned
+        )
+        (mark := audit_mark(submission.folder)).parent.mkdir(exist_ok=True)
+        mark.touch()
         if following.follow(submission, f"playing {', '.join(request.agents)}"):
             raise click.Abort
         result = submission.result()
@@ -79,20 +82,22 @@ def _play(start: Path, request: "JobRequest", allow_env: tuple[str, ...]) -> "Jo
     return result
 
 
-def _print_audit(found: "Audit", played: "JobResult") -> None:
+def _print_audit(start: Path, found: "Audit") -> None:
     from fairtrial_cli.report import print_live_apps
+    from fairtrial_cli.stored import store_of
+    from fairtrial_evidence.jobs import read_summary
     from fairtrial_formats.prose import counted, number
 
     if rows := [(f.task, f.kind, f.trial or "-", f.message) for f in found.findings]:
-        print_table(("Task", "Finding", "Trial", ""), rows[:_SHOWN])
-        say(f"And {len(rows) - _SHOWN:,} more, which --json lists.\n" if rows[_SHOWN:] else "")
+        print_table(("Task", "Finding", "Trial", ""), rows, _SHOWN)
+        say()
     say(f"Scores: {', '.join(f'{name} {number(mean)}' for name, mean in found.scores.items())}.")
     for gap in found.unchecked:
         which = (
             f" {counted(len(gap.tasks), 'Task')}, such as {gap.tasks[0]!r}." if gap.tasks else ""
         )
         say(one_line(f"Not checked: {gap.reason}{which}", 300), fg="yellow")
-    print_live_apps(played)
+    print_live_apps(read_summary(store_of(start).job(found.jobs[0])))
     whole = f"{counted(found.tasks, 'Task')} of {found.benchmark}"
     if faulty := {finding.task for finding in found.findings}:
         say(f"Faults in {len(faulty):,} of {whole}.", fg="red")

@@ -17,14 +17,15 @@ _Row = dict[str, Any]
 
 def _here(start: Path) -> Iterator[_Row]:
     from fairtrial_cli.stored import jobs_of
-    from fairtrial_evidence.jobs import job_folders, read_summary
+    from fairtrial_evidence.jobs import audit_mark, job_folders, read_summary
     from fairtrial_evidence.marks import copy_of
 
     jobs = jobs_of(start)
     for folder in job_folders(jobs.store):
         try:
             where = {"cluster": copy.origin} if (copy := copy_of(folder)) else {}
-            yield dict(read_summary(jobs.renew(folder))) | where
+            why = {"audit": True} if audit_mark(folder).exists() else {}
+            yield dict(read_summary(jobs.renew(folder))) | where | why
         except FairtrialError as error:
             say(str(error), err=True, fg="yellow")
 
@@ -48,7 +49,7 @@ def _cells(job: _Row) -> list[str]:
         job["job_id"],
         f"{datetime.fromisoformat(job['created']).astimezone():%Y-%m-%d %H:%M}",
         job["benchmark"],
-        job["status"] + notes,
+        job["status"] + notes + " (audit)" * ("audit" in job),
         f"{done:,}/{planned:,}",
         ", ".join(f"{agent.agent} {number(agent.score)}" for agent in agents),
     ]
