@@ -1,8 +1,8 @@
 import pytest
 
+from fairtrial_analysis.changes import Change
 from fairtrial_analysis.diagnosis import diagnose
 from fairtrial_analysis.patterns import find_patterns
-from fairtrial_analysis.revisions import Change
 from fairtrial_cli.report import _shown_ks
 from fairtrial_formats.trajectory import ToolUse
 from fairtrial_scores.estimates import reported_ks

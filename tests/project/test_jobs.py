@@ -23,6 +23,12 @@ def test_a_project_resolves_although_its_code_would_exit_on_import(sample):
     assert type(plan).model_validate_json(plan.to_json()) == plan
 
 
+def test_an_entry_may_start_with_a_dot_and_a_slash(sample):
+    assert (
+        sample.write({VERIFIER: "check: ./verify.py:f"}).plan().verifiers[0].check == "verify.py:f"
+    )
+
+
 def test_an_environment_resolves_alone_to_what_a_job_gets(sample):
     alone = resolve_environment(Project.find(sample.root), "counter", "docker")
     assert (alone.environment, alone.runtime) == (sample.plan().environment, "docker")

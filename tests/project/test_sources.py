@@ -163,7 +163,7 @@ def test_a_download_that_changed_or_vanished_is_refused_and_not_kept(sample, ser
     assert f"{ENVIRONMENT}:1: source: The download has the digest" in sample.error()
     del server.routes["/archive"]
     assert "answered 404" in sample.error()
-    assert list(cache.rglob("*")) == [cache / "blobs"]
+    assert list(cache.iterdir()) == []
 
 
 def test_a_download_stops_at_its_limit(server):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fairtrial_analysis.revisions import Change, changed_agent, changed_conditions, changed_task
+from fairtrial_analysis.changes import Change, changed_agent, changed_conditions, changed_task
 from fairtrial_evidence.jobs import current_plan, current_tasks, read_document, read_result
 from fairtrial_evidence.marks import refuse_foreign
 from fairtrial_formats.errors import InputError

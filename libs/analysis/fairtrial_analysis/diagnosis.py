@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from fairtrial_analysis.causes import cause_of
+from fairtrial_analysis.changes import Change
 from fairtrial_analysis.drift import drift
 from fairtrial_analysis.patterns import Pattern, find_patterns
-from fairtrial_analysis.revisions import Change
 from fairtrial_evidence.damage import reading
 from fairtrial_evidence.episodes import stored_episode
 from fairtrial_evidence.jobs import (

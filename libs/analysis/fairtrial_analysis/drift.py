@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from fairtrial_analysis.revisions import Change, changed_agent, changed_conditions, changed_task
+from fairtrial_analysis.changes import Change, changed_agent, changed_conditions, changed_task
 from fairtrial_formats.plan import TASKS_FILE, Plan, Task
 from fairtrial_project.project import Project
 from fairtrial_project.resolve import Resolved

@@ -7,13 +7,12 @@ from pathlib import Path
 from fairtrial_evidence.jobs import (
     StoredTrial,
     current_plan,
-    current_table,
+    current_tasks,
     read_result,
     read_summary,
     read_trial,
 )
 from fairtrial_evidence.marks import import_of, was_uploaded
-from fairtrial_evidence.trials import read_tasks
 from fairtrial_formats.plan import SCRIPTED_AGENTS, Task, VerifierPlan
 
 
@@ -34,14 +33,10 @@ def awaited_in(job: Path, trial_id: str | None = None) -> Iterator[Awaited]:
     """Each Trial is read only when it is reached."""
     if import_of(job) or was_uploaded(job) or read_summary(job).status == "succeeded":
         return
-    rows = read_result(job).trials
-    rows = tuple(
-        r for r in rows if r.status == "awaiting_review" and trial_id in (None, r.trial_id)
-    )
-    if not rows:
+    waiting = (row for row in read_result(job).trials if row.status == "awaiting_review")
+    if not (rows := [row for row in waiting if trial_id in (None, row.trial_id)]):
         return
-    wanted = {row.task for row in rows}
-    tasks = {task.id: task for task in read_tasks(current_table(job)) if task.id in wanted}
+    tasks = current_tasks(job)
     verifiers = {verifier.name: verifier for verifier in current_plan(job).verifiers}
     for row in rows:
         trial = read_trial(job / "trials" / row.trial_id)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from fairtrial_analysis.changes import Change
 from fairtrial_analysis.comparison import Comparison, Side
-from fairtrial_analysis.revisions import Change
 from fairtrial_cli.report import RANKING, ranking_row
 from fairtrial_cli.terminal import one_line, print_table, say
 from fairtrial_formats.prose import counted, dollars, number

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from fairtrial_cli.terminal import json_option, print_json, print_table, say
+from fairtrial_cli.terminal import json_option, print_json, print_table, say, warn
 from fairtrial_formats.errors import InputError
 
 if TYPE_CHECKING:
@@ -67,11 +67,9 @@ def push(start: Path, environment: str | None, dry_run: bool, as_json: bool) -> 
     else:
         say(f"{origin} has this as revision {name} already, which is its latest.")
     if other := _short(pushed.superseded or ""):
-        say(
+        warn(
             f"This takes the place of revision {other}, which this folder had not pulled, and "
-            f"lacks its changes. `fairtrial pull {other} --into DIR` gets it, to compare.",
-            err=True,
-            fg="yellow",
+            f"lacks its changes. `fairtrial pull {other} --into DIR` gets it, to compare."
         )
 
 
@@ -129,7 +127,7 @@ def _print_pulled(pulled: "Pulled", what: str, as_json: bool, **more: str) -> No
     if pulled.removed:
         say(f"Removed: {listed(pulled.removed)}.", err=True)
     if pulled.kept:
-        say(f"Your edits are kept in: {listed(pulled.kept)}.", err=True, fg="yellow")
+        warn(f"Your edits are kept in: {listed(pulled.kept)}.")
 
 
 def list_revisions(as_json: bool) -> None:

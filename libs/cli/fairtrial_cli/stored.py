@@ -1,19 +1,17 @@
 """The stored Jobs of the project that a command was run in."""
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fairtrial._finding import Jobs
-from fairtrial_cli.terminal import say
+from fairtrial_cli.terminal import warn
 from fairtrial_evidence.store import STORE_FOLDER, Store
 from fairtrial_formats.errors import InputError
 from fairtrial_project.location import project_root
 
 if TYPE_CHECKING:
     from fairtrial._cluster import Cluster
-
-warn = partial(say, err=True, fg="yellow")
+    from fairtrial._submission import Deployment
 
 
 def store_of(start: Path) -> Store:
@@ -35,3 +33,9 @@ def jobs_of(start: Path, remote: "bool | Cluster" = False) -> Jobs:
             raise
         (store := Store(cache_folder() / "fetched")).root.parent.mkdir(parents=True, exist_ok=True)
     return Jobs(store, Cluster() if remote is True else remote, warn)
+
+
+def jobs_on(start: Path, deployment: "Deployment") -> Jobs:
+    from fairtrial._deployment import LocalDeployment
+
+    return jobs_of(start, False if isinstance(deployment, LocalDeployment) else deployment)

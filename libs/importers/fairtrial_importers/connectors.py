@@ -10,13 +10,14 @@ from urllib.parse import urlsplit
 
 from fairtrial_formats.connectors import PLACEHOLDER
 from fairtrial_formats.errors import InputError
-from fairtrial_importers.edits import Edits, Environment, app_name, read_source
+from fairtrial_importers.edits import Edits, Environment, app_name
 from fairtrial_project.connector_manifests import host_of
 from fairtrial_project.manifests import App
 from fairtrial_project.openapi.documents import MAX_DOCUMENT_MB, Documents
 from fairtrial_project.openapi.operations import operations_of, server_of
 from fairtrial_project.problems import quoted
 from fairtrial_project.project import Project
+from fairtrial_project.repository import read_text
 
 # Only an npm package's own manifest tells what its program is called.
 _LINK_ITS_PROGRAM = (
@@ -80,7 +81,7 @@ def add_mcp(project: Project, environment: str, source: str, wishes: Wishes) -> 
                 command[index] = path.resolve().relative_to(folder).as_posix()
                 continue
             command[index] = path.name
-            _copy(edits, f"{target.folder}/{path.name}", read_source(path, MAX_DOCUMENT_MB))
+            _copy(edits, f"{target.folder}/{path.name}", read_text(path, word, MAX_DOCUMENT_MB))
             notes.append(f"{word} was copied alone. Put any file that it needs beside the copy.")
     name = re.sub(
         r"^(mcp[-_])?(server[-_])?|([-_]mcp)?([-_]server)?([.@=\[].*)?$", "", Path(main).name
@@ -122,9 +123,10 @@ def add_openapi(project: Project, environment: str, source: str, wishes: Wishes)
     def read(file: str) -> tuple[str, str]:
         if ".." in PurePosixPath(file).parts:
             raise InputError(f"{spec} refers to {quoted(file)}, outside its folder. Bundle it.")
-        text = read_source(spec.parent / file, MAX_DOCUMENT_MB)
+        path = spec.parent / file
+        text = read_text(path, str(path), MAX_DOCUMENT_MB)
         _copy(edits, f"{target.folder}/{name}/{file}", text)
-        return text, str(spec.parent / file)
+        return text, str(path)
 
     documents = Documents(spec.name, read)
     notes = [f"Its document has {len(operations_of(documents)):,} operations."]

@@ -15,26 +15,11 @@ from fairtrial_evidence.durable import publish
 from fairtrial_formats.errors import InputError
 from fairtrial_project.fields import NAME, NAME_RULE
 from fairtrial_project.manifests import EnvironmentManifest
-from fairtrial_project.problems import Place, Problems, quoted
+from fairtrial_project.problems import quoted
 from fairtrial_project.project import Project, read_yaml
 from fairtrial_project.rows import MAX_TABLE_MB
-from fairtrial_project.validation import M, validate
+from fairtrial_project.validation import M, checked
 from fairtrial_project.yaml_values import parse_yaml
-
-
-def read_source(path: Path, max_mb: int) -> str:
-    """A file that the person named, which may lie anywhere."""
-    try:
-        with path.open("rb") as file:
-            content = file.read((max_mb << 20) + 1)
-        if len(content) > max_mb << 20:
-            raise InputError(f"{path} is larger than the limit of {max_mb} MB.")
-        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        place = Place(str(path), error.object.count(b"\n", 0, error.start) + 1)
-        raise InputError(place.say("This is not UTF-8. Save the file as UTF-8.")) from None
 
 
 def app_name(wish: str) -> str:
@@ -59,12 +44,7 @@ class Edits:
     def manifest(self, name: str, model: type[M]) -> M | None:
         if not self.exists(name):
             return None
-        problems = Problems()
-        found = validate(
-            model, *read_yaml(self.project.repository, self.project.root / name), problems
-        )
-        problems.check()
-        return found
+        return checked(model, *read_yaml(self.project.repository, self.project.root / name))
 
     def write(self, name: str, text: str) -> None:
         if not self.exists(name) or self.read(name) != text:
@@ -134,10 +114,5 @@ class Environment:
     def _save(self) -> None:
         text = io.StringIO()
         self._yaml.dump(self._document, text)
-        value, place = parse_yaml(text.getvalue(), self._file)
-        problems = Problems()
-        changed = validate(EnvironmentManifest, value, place, problems)
-        problems.check()
-        assert changed
-        self.manifest = changed
+        self.manifest = checked(EnvironmentManifest, *parse_yaml(text.getvalue(), self._file))
         self._edits.write(self._file, text.getvalue())

@@ -14,7 +14,7 @@ from fairtrial_project.fields import NAME, NAME_RULE
 from fairtrial_project.harbor.config import unknown_keys
 from fairtrial_project.harbor.tasks import HarborTask, refuse_shared_grading, task_folders
 from fairtrial_project.packages import Packages
-from fairtrial_project.problems import Place, Problems, quoted
+from fairtrial_project.problems import Place, Problems, first_of, quoted
 from fairtrial_project.project import Project
 from fairtrial_project.repository import Repository, is_private
 
@@ -78,10 +78,8 @@ def _read(
         except InputError as error:
             skipped[folder.name] = str(error)
     if skipped and not (skipping and tasks):
-        reasons = [*skipped.values()]
-        reasons[20:] = [f"And {len(reasons) - 20:,} more tasks."] if reasons[20:] else []
         advice = ["Pass --skip-unsupported to add the other tasks."] if tasks else []
-        raise InputError("\n".join([*reasons, *advice]))
+        raise InputError("\n".join([*first_of([*skipped.values()]), *advice]))
     return tasks, skipped
 
 

@@ -50,7 +50,7 @@ def plan_app(
         changes["network"] = tuple(dict.fromkeys((*declared, host_of(connector.url))))
     return AppPlan(
         name=name,
-        python=app.python and app.python.removeprefix("./"),
+        python=app.python,
         connector=connector,
         sandbox=sandbox.model_copy(update=changes),
         secrets=app.secrets,
@@ -105,7 +105,7 @@ def _shared(
 def _hook(hook: Hook | None) -> str | HookCall | None:
     if hook and hook.action is not None:
         return HookCall(action=hook.action, arguments=hook.arguments)
-    return hook.python.removeprefix("./") if hook and hook.python else None
+    return hook.python if hook else None
 
 
 def _operations(opened: Opened[Any], written: OpenApi, hidden: Hidden) -> tuple[str | None, bytes]:

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from fairtrial_formats.connectors import PLACEHOLDER
 from fairtrial_formats.document import Json
@@ -18,6 +18,8 @@ from fairtrial_project.fields import (
     PlainPath,
     Setting,
     Variable,
+    require_one_of,
+    text_stands_for,
 )
 
 _HEADER = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
@@ -111,13 +113,7 @@ class Hook(Manifest):
         return self
 
 
-_WrittenHook = Annotated[
-    Hook,
-    BeforeValidator(
-        lambda value: {"python": value} if isinstance(value, str) else value,
-        json_schema_input_type=str | Hook,
-    ),
-]
+_WrittenHook = Annotated[Hook, text_stands_for("python", Hook)]
 
 
 class Connector(Manifest):
@@ -144,8 +140,7 @@ class Mcp(Connector):
 
     @model_validator(mode="after")
     def _is_reached_one_way(self) -> Self:
-        if (self.command is None) == (self.url is None):
-            raise ValueError("Give exactly one of `command` and `url`.")
+        require_one_of(self, "command", "url")
         for key in ("variables", "files") if self.url else ("headers", "query"):
             if getattr(self, key):
                 raise ValueError(f"`{key}` goes with a `{'command' if self.url else 'url'}`.")

@@ -25,6 +25,18 @@ class Manifest(Document):
     model_config = ConfigDict(strict=True)
 
 
+def require_one_of(manifest: Manifest, first: str, second: str) -> None:
+    if (getattr(manifest, first) is None) == (getattr(manifest, second) is None):
+        raise ValueError(f"Give exactly one of `{first}` and `{second}`.")
+
+
+def text_stands_for(key: str, model: type[Manifest]) -> BeforeValidator:
+    return BeforeValidator(
+        lambda value: {key: value} if isinstance(value, str) else value,
+        json_schema_input_type=str | model,
+    )
+
+
 def _shaped(pattern: str, wanted: str) -> AfterValidator:
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text):
@@ -88,12 +100,15 @@ def network_of(value: Json) -> Network:
     return tuple(dict.fromkeys(entry.lower() for entry in value))
 
 
-def _file_or_lines(value: Json) -> str | tuple[str, ...]:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, list) and all(isinstance(line, str) for line in value):
-        return tuple(value)
-    raise ValueError("Expected a list of requirements, or the name of a file of them.")
+def text_or_list(expected: str) -> PlainValidator:
+    def check(value: Json) -> str | tuple[str, ...]:
+        if isinstance(value, str):
+            return value
+        if isinstance(value, list) and all(isinstance(item, str) for item in value):
+            return tuple(value)
+        raise ValueError(f"Expected {expected}.")
+
+    return PlainValidator(check, json_schema_input_type=str | list[str])
 
 
 def _one_or_many(value: Json) -> Json:
@@ -134,7 +149,11 @@ Name = Annotated[str, _shaped(NAME, NAME_RULE)]
 DotlessName = Annotated[
     str, _shaped(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", "a name: up to 64 letters, digits, - and _")
 ]
-Entry = Annotated[str, _shaped(r"[^:\x00]+\.py:[^\W\d]\w*", "FILE.py:NAME, such as app.py:Counter")]
+Entry = Annotated[
+    str,
+    _shaped(r"[^:\x00]+\.py:[^\W\d]\w*", "FILE.py:NAME, such as app.py:Counter"),
+    AfterValidator(lambda entry: entry.removeprefix("./")),
+]
 AppAction = Annotated[str, _shaped(r"[\w-]+\.\w+", "APP.ACTION, such as customer.hear")]
 Pin = Annotated[str, _shaped(r"sha256:[0-9a-f]{64}", "sha256: and 64 lower-case hex digits")]
 Image = Annotated[str, _shaped(r"[A-Za-z0-9][\w.:/@-]*", "an image, such as python:3.12-slim")]
@@ -151,7 +170,7 @@ Reach = Annotated[
     PlainValidator(network_of, json_schema_input_type=Literal["none", "public"] | list[str]),
 ]
 Requirements = Annotated[
-    str | tuple[str, ...], PlainValidator(_file_or_lines, json_schema_input_type=str | list[str])
+    str | tuple[str, ...], text_or_list("a list of requirements, or the name of a file of them")
 ]
 OneOrMany = Annotated[
     Items[str], BeforeValidator(_one_or_many, json_schema_input_type=str | list[str])

@@ -58,7 +58,7 @@ def _custom(
     network = "none" if "network" in denied else manifest.network
     return HarnessPlan(
         name=opened.name,
-        python=manifest.python and manifest.python.removeprefix("./"),
+        python=manifest.python,
         command=manifest.command,
         sandbox=sandbox.model_copy(update={"setup": manifest.setup, "network": network}),
         secrets=() if "secrets" in denied else manifest.secrets,

@@ -2,7 +2,7 @@
 
 from typing import Annotated, ClassVar, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator, model_validator
+from pydantic import Field, model_validator
 
 from fairtrial_formats.document import Json
 from fairtrial_formats.plan import Limits, Match, Prices, Protocol, Resources
@@ -30,20 +30,11 @@ from fairtrial_project.fields import (
     Setting,
     Variable,
     Weight,
+    require_one_of,
+    text_or_list,
+    text_stands_for,
 )
 from fairtrial_project.workspace_manifests import Workspace
-
-
-def _exactly_one(manifest: Manifest, first: str, second: str) -> None:
-    if (getattr(manifest, first) is None) == (getattr(manifest, second) is None):
-        raise ValueError(f"Give exactly one of `{first}` and `{second}`.")
-
-
-def _text_stands_for(key: str, model: type[Manifest]) -> BeforeValidator:
-    return BeforeValidator(
-        lambda value: {key: value} if isinstance(value, str) else value,
-        json_schema_input_type=str | model,
-    )
 
 
 class ProjectManifest(Manifest):
@@ -64,7 +55,7 @@ class Source(Manifest):
 
     @model_validator(mode="after")
     def _is_pinned(self) -> Self:
-        _exactly_one(self, "url", "oci")
+        require_one_of(self, "url", "oci")
         if self.url is not None and not self.digest:
             raise ValueError("A `url` needs a `digest`: sha256: and what `sha256sum` prints.")
         if self.oci is not None and (self.digest or "@sha256:" not in self.oci):
@@ -174,8 +165,8 @@ class Judge(Human):
 class Opinion(Manifest):
     """A Verifier that needs no code: a model's opinion, or a person's."""
 
-    judge: Annotated[Judge, _text_stands_for("criteria", Judge)] | None = None
-    human: Annotated[Human, _text_stands_for("criteria", Human)] | None = None
+    judge: Annotated[Judge, text_stands_for("criteria", Judge)] | None = None
+    human: Annotated[Human, text_stands_for("criteria", Human)] | None = None
 
 
 class VerifierManifest(Code, Opinion):
@@ -215,7 +206,7 @@ class HarnessManifest(Code):
 
     @model_validator(mode="after")
     def _starts_one_way(self) -> Self:
-        _exactly_one(self, "python", "command")
+        require_one_of(self, "python", "command")
         if self.workspace and self.python:
             raise ValueError("Only a `command` can work inside a `workspace`.")
         return self
@@ -242,21 +233,14 @@ class VerifierUse(Opinion):
         return [kind for kind in named if kind]
 
 
-def _info_columns(value: Json) -> str | tuple[str, ...]:
-    if isinstance(value, list) and all(isinstance(column, str) for column in value):
-        return tuple(value)
-    if isinstance(value, str):
-        return value
-    raise ValueError("Expected one column that holds JSON, or a list of columns to show.")
-
-
 class Columns(Manifest):
     """The column that holds each field of a Task. Other columns are ignored."""
 
     id: Label | None = None
     instructions: Label = "instructions"
     info: Annotated[
-        str | tuple[str, ...], PlainValidator(_info_columns, json_schema_input_type=str | list[str])
+        str | tuple[str, ...],
+        text_or_list("one column that holds JSON, or a list of columns to show"),
     ] = ()
     state: Label | None = None
     expected: Label | None = None
@@ -277,7 +261,7 @@ class Table(Manifest):
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
-        _exactly_one(self, "file", "harbor")
+        require_one_of(self, "file", "harbor")
         for key in ("shared_grading", "skip") if self.harbor is None else ("columns",):
             if getattr(self, key):
                 raise ValueError(f"`{key}` goes with `{'file' if self.harbor else 'harbor'}`.")
@@ -288,8 +272,8 @@ class BenchmarkManifest(Manifest):
     """benchmarks/NAME/benchmark.yaml"""
 
     environment: Name | None = None
-    verifiers: Items[Annotated[VerifierUse, _text_stands_for("name", VerifierUse)]]
-    tasks: Annotated[Table, _text_stands_for("file", Table)]
+    verifiers: Items[Annotated[VerifierUse, text_stands_for("name", VerifierUse)]]
+    tasks: Annotated[Table, text_stands_for("file", Table)]
     instructions: str = ""
     limits: SeatLimits = Field(default_factory=SeatLimits.model_construct)
 
@@ -303,7 +287,7 @@ class Step(Manifest):
 
     @model_validator(mode="after")
     def _is_one_thing(self) -> Self:
-        _exactly_one(self, "action", "reply")
+        require_one_of(self, "action", "reply")
         if self.reply is not None and self.arguments is not None:
             raise ValueError("A `reply` takes no `arguments`.")
         return self
@@ -373,6 +357,6 @@ class AgentManifest(Parameters):
     endpoint_key: Variable | None = None
     keep_prefix: bool = False
     protocol: Protocol | None = None
-    extra_models: Items[Annotated[ExtraModel, _text_stands_for("model", ExtraModel)]] = ()
+    extra_models: Items[Annotated[ExtraModel, text_stands_for("model", ExtraModel)]] = ()
     prices: ModelPrices | None = None
     parameters: dict[str, Json] = Field(default_factory=dict)

@@ -40,6 +40,9 @@ class Hidden:
             )
 
 
+NOTHING = Hidden("", {})
+
+
 class Packages:
     """The packages of one Job, by digest."""
 

@@ -1,6 +1,6 @@
 """Collects what is wrong with a project's files, so that all of it is reported at once."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from typing import NamedTuple
@@ -72,6 +72,11 @@ def listed(names: Iterable[str]) -> str:
     everything = list(names)
     more = f" and {len(everything) - MAX_SHOWN} more" if len(everything) > MAX_SHOWN else ""
     return _printable(", ".join(name[:80] for name in everything[:MAX_SHOWN]) + more)
+
+
+def first_of(lines: Sequence[str]) -> list[str]:
+    more = len(lines) - MAX_SHOWN
+    return [*lines[:MAX_SHOWN], f"And {more:,} more."] if more > 0 else [*lines]
 
 
 def nearest(wrong: str, names: Iterable[str], likeness: float = 0.6) -> str | None:

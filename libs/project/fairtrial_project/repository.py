@@ -1,8 +1,11 @@
 """The boundary that no path in a manifest, and no symlink, may cross."""
 
+import io
 import os
 import stat
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from fairtrial_formats.errors import InputError
@@ -86,10 +89,14 @@ class Repository:
 
 
 def read_text(path: Path, shown: str, max_mb: int) -> str:
+    """`path` may be a pipe, whose size is not known beforehand."""
+    limit = max_mb << 20
     try:
-        if path.stat().st_size > max_mb << 20:
-            raise Problem(f"{shown} is larger than the limit of {max_mb} MB.")
-        return path.read_text(encoding="utf-8-sig")
+        with path.open("rb") as file:
+            pieces = islice(iter(partial(file.read, 1 << 20), b""), max_mb + 1)
+            if path.stat().st_size > limit or len(content := b"".join(pieces)) > limit:
+                raise Problem(f"{shown} is larger than the limit of {max_mb} MB.")
+        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except OSError as error:
         raise Problem(f"{shown} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError as error:

@@ -68,7 +68,7 @@ def bare_sandbox(machine: Machine, packages: Packages) -> SandboxPlan:
 
 def check_entry(entry: str | None, files: Files) -> None:
     file = entry.partition(":")[0] if entry else None
-    if file and f"{MAIN}/{file.removeprefix('./')}" not in files:
+    if file and f"{MAIN}/{file}" not in files:
         present = [path.removeprefix(f"{MAIN}/") for path in files if path.endswith(".py")]
         raise Problem(
             f"{quoted(file)} is not in this manifest's folder, or {IGNORE_FILE} lists it."

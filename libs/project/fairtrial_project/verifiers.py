@@ -8,7 +8,7 @@ from typing import Any
 from fairtrial_formats.plan import VerifierPlan
 from fairtrial_project.environments import World
 from fairtrial_project.manifests import BenchmarkManifest, Opinion, VerifierManifest
-from fairtrial_project.packages import Hidden, Packages
+from fairtrial_project.packages import NOTHING, Packages
 from fairtrial_project.problems import Problem, quoted
 from fairtrial_project.project import Opened, Project
 from fairtrial_project.sandboxes import Machine, plan_sandbox
@@ -63,7 +63,7 @@ def _of_the_project(
     if manifest.judge or manifest.human:
         return _built_in(opened.name, manifest, weight=manifest.weight), frozenset()
     machine = replace(world.machine, variables={}) if world else Machine()
-    sandbox = plan_sandbox(opened, manifest, (), machine, Hidden("A Verifier", {}), packages)
+    sandbox = plan_sandbox(opened, manifest, (), machine, NOTHING, packages)
     for key, entry in (("check", manifest.check), ("reward", manifest.reward)):
         file = entry and Path(realpath(opened.folder / entry.partition(":")[0]))
         if world and file in world.sources:
@@ -72,8 +72,8 @@ def _of_the_project(
     plan = VerifierPlan(
         name=opened.name,
         weight=manifest.weight,
-        check=manifest.check and manifest.check.removeprefix("./"),
-        reward=manifest.reward and manifest.reward.removeprefix("./"),
+        check=manifest.check,
+        reward=manifest.reward,
         sandbox=sandbox.plan,
         secrets=manifest.secrets,
         max_seconds=manifest.max_seconds,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from fairtrial_cli.terminal import json_option, print_json, say
+from fairtrial_cli.terminal import json_option, print_json, say, warn
 
 if TYPE_CHECKING:
     from fairtrial_importers.connectors import Added
@@ -106,7 +106,7 @@ def _report_import(environment: str, imported: "Imported") -> None:
     from fairtrial_formats.prose import counted
 
     for message in imported.skipped[:_SKIPPED_SHOWN]:
-        say(f"Skipped {message}", err=True, fg="yellow")
+        warn(f"Skipped {message}")
     skipped = f", and skipped {len(imported.skipped):,}" if imported.skipped else ""
     say(
         f"Read {counted(imported.traces, 'trace')}{skipped}. Added "

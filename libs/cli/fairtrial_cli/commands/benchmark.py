@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from fairtrial_cli.terminal import json_option, print_json, say
+from fairtrial_cli.terminal import json_option, print_json, say, warn
 
 if TYPE_CHECKING:
     from fairtrial_importers.harbor import AddedTasks
@@ -38,7 +38,7 @@ def _report(added: "AddedTasks") -> None:
     from fairtrial_formats.prose import counted
 
     for reason in added.skipped.values():
-        say(f"Skipped {reason}", err=True, fg="yellow")
+        warn(f"Skipped {reason}")
     how = "copied beside it" if added.copied else "read where they are"
     say(f"Wrote {added.path}, for {counted(len(added.tasks), 'Task')}, {how}.")
     if added.shared:

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from fairtrial_cli.terminal import Exit, json_option, print_json, print_table, say
+from fairtrial_cli.terminal import Exit, json_option, print_json, print_table, say, tell
 from fairtrial_cli.usage import day_of, dollars, show_usage, since_option
 from fairtrial_formats.errors import FairtrialError, InputError
 
@@ -106,10 +106,8 @@ def key() -> None:
 def create(as_json: bool, **options: Any) -> None:
     """Make a key, and print it once."""
     made = _ask("create_key", **options)
-    if as_json:
-        print_json(made)
-    else:
-        say(made["key"])
+    tell(as_json, made, made["key"])
+    if not as_json:
         say("Only its hash is stored, so it cannot be shown again.", err=True)
 
 
@@ -141,11 +139,7 @@ def list_keys(as_json: bool) -> None:
 @json_option
 def revoke(name: str, as_json: bool) -> None:
     """Revoke a key. A running gateway refuses its next request."""
-    revoked = _ask("revoke_key", name=name)
-    if as_json:
-        print_json(revoked)
-    else:
-        say(f"Revoked {name}.")
+    tell(as_json, _ask("revoke_key", name=name), f"Revoked {name}.")
 
 
 @gateway.command()
@@ -167,7 +161,4 @@ def usage(since: datetime | None, key: str | None, as_json: bool) -> None:
 def traces(output: Path, since: datetime | None, key: str | None, as_json: bool) -> None:
     """Write the recorded calls as conversations, one on each line."""
     written = _ask("traces", since=day_of(since), key=key, output=str(output))
-    if as_json:
-        print_json(written)
-    else:
-        say(f"Conversations written to {output}: {written['conversations']:,}.")
+    tell(as_json, written, f"Conversations written to {output}: {written['conversations']:,}.")

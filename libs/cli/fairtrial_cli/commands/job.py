@@ -1,53 +1,15 @@
 """`fairtrial job`."""
 
-from importlib import import_module
-from pathlib import Path
-
 import click
 
-from fairtrial_cli import jobs as more
-from fairtrial_cli.terminal import json_option, print_json, remote_option, say
+from fairtrial_cli.jobs import again, cluster, compare, export, import_, listing, show
 
-_TRIALS_SHOWN = 20
-
-
-@click.group()
-def job() -> None:
-    """Work with stored Jobs. `latest`, or any unique prefix, stands for an id."""
-
-
-for _path in Path(more.__file__).parent.glob("[!_]*.py"):
-    for _found in vars(import_module(f"{more.__name__}.{_path.stem}")).values():
-        if isinstance(_found, click.Command):
-            job.add_command(_found)
-
-
-@job.command()
-@click.argument("job_id", metavar="[JOB]", default="latest")
-@click.option("--all", "every_trial", is_flag=True, help="List every Trial.")
-@remote_option
-@json_option
-@click.pass_obj
-def show(start: Path, job_id: str, every_trial: bool, remote: bool, as_json: bool) -> None:
-    """Show a Job's report, and its Trials from the worst up."""
-    from fairtrial_analysis.causes import failure_groups
-    from fairtrial_cli.report import print_failures, print_report, print_trials
-    from fairtrial_cli.stored import jobs_of
-    from fairtrial_evidence.jobs import read_result
-
-    result = read_result(jobs_of(start, remote).job(job_id))
-    failures = failure_groups(result.trials)
-    if as_json:
-        print_json(dict(result) | {"failures": failures})
-        return
-    print_report(result)
-    print_failures(failures)
-    trials = sorted(
-        result.trials, key=lambda t: (t.path is None, -1 if t.score is None else t.score)
-    )
-    shown = trials if every_trial else trials[:_TRIALS_SHOWN]
-    say()
-    print_trials(shown)
-    if more := len(trials) - len(shown):
-        say(f"And {more:,} more, which --all lists.")
-    say("\n`fairtrial trial show TRIAL` shows one step by step; `trial diagnose`, what went wrong.")
+job = click.Group(
+    "job",
+    [
+        *(listing.list_jobs, show.show, compare.compare, export.export, import_.import_),
+        *(again.resume, again.rerun, again.regrade, again.cancel),
+        *(cluster.watch, cluster.fetch, cluster.upload),
+    ],
+    help="Work with stored Jobs. `latest`, or any unique prefix, stands for an id.",
+)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fairtrial_cli import following
-from fairtrial_cli.terminal import json_option, print_json, remote_option, say
+from fairtrial_cli.terminal import json_option, print_json, remote_option, say, tell
 from fairtrial_formats.errors import FairtrialError, InputError
 
 if TYPE_CHECKING:
@@ -145,16 +145,15 @@ def submit(
     with following.deployment(remote) as deployment:
         from getpass import getuser
 
-        from fairtrial._deployment import LocalDeployment
         from fairtrial._stored_job import StoredJob
-        from fairtrial_cli.stored import jobs_of
+        from fairtrial_cli.stored import jobs_on
         from fairtrial_evidence.jobs import read_trial
         from fairtrial_formats.prose import number
         from fairtrial_formats.results import Grade
 
         if len(feedback) > _MAX_FEEDBACK_CHARACTERS:
             raise InputError(f"Feedback may have {_MAX_FEEDBACK_CHARACTERS:,} characters at most.")
-        jobs = jobs_of(start, False if isinstance(deployment, LocalDeployment) else deployment)
+        jobs = jobs_on(start, deployment)
         folder = jobs.trial(trial_id)
         if (cluster := jobs.cluster_of(folder.parent.parent)) and reviewer:
             raise InputError("A cluster takes the reviewer from the sign-in. Leave out --reviewer.")
@@ -171,12 +170,8 @@ def submit(
     result = read_trial(folder).result
     if result.error:
         raise FairtrialError(f"The review was not stored: {result.error.message}")
-    if as_json:
-        print_json(result)
-    elif result.score is None:
-        say(f"Stored. Trial {result.trial_id} awaits another review.")
-    else:
-        say(f"Stored. Trial {result.trial_id} scores {number(result.score)}.")
+    state = "awaits another review" if result.score is None else f"scores {number(result.score)}"
+    tell(as_json, result, f"Stored. Trial {result.trial_id} {state}.")
 
 
 def _the_one_awaited(trial: Path, verifier: str | None) -> "Awaited":

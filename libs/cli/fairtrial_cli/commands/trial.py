@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from fairtrial_cli.terminal import json_option, print_json, remote_option, say
+from fairtrial_cli.terminal import json_option, print_json, remote_option, warn
 
 
 @click.group()
@@ -56,5 +56,5 @@ def _found(start: Path, trial_id: str, remote: bool) -> Path:
 
     folder = jobs_of(start, remote).trial(trial_id)
     if trust_in(folder.parent.parent, "") == "imported_unverified":
-        say(UNVERIFIED, err=True, fg="yellow")
+        warn(UNVERIFIED)
     return folder

@@ -1,1 +1,1 @@
-"""One module for each `fairtrial job` command that does more than read."""
+"""The commands under `fairtrial job`."""

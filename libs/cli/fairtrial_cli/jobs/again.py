@@ -7,13 +7,19 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fairtrial_cli import following
-from fairtrial_cli.terminal import Exit, json_option, print_json, remote_option, say
+from fairtrial_cli.terminal import (
+    Exit,
+    job_argument,
+    json_option,
+    remote_option,
+    say,
+    tell,
+    warn,
+)
 
 if TYPE_CHECKING:
     from fairtrial._stored_job import Options, StoredJob
     from fairtrial._submission import Submission
-
-_job_argument = click.argument("job_id", metavar="[JOB]", default="latest")
 
 
 def _go_on(
@@ -27,13 +33,12 @@ def _go_on(
 ) -> Exit:
     manner = following.Manner.taken_from(start, options)
     with following.deployment(remote) as deployment:
-        from fairtrial._deployment import LocalDeployment
         from fairtrial._stored_job import Options, StoredJob
-        from fairtrial_cli.stored import jobs_of, warn
+        from fairtrial_cli.stored import jobs_on
         from fairtrial_evidence.jobs import read_result, read_summary
         from fairtrial_formats.prose import counted
 
-        jobs = jobs_of(start, False if isinstance(deployment, LocalDeployment) else deployment)
+        jobs = jobs_on(start, deployment)
         cluster = jobs.cluster_of(folder := jobs.job(job_id))
         if not cluster:
             manner.require_local()
@@ -49,7 +54,7 @@ def _go_on(
 
 
 @click.command()
-@_job_argument
+@job_argument
 @following.running_options
 @following.cluster_options
 @click.pass_obj
@@ -59,7 +64,7 @@ def resume(start: Path, /, **options: Any) -> Exit:
 
 
 @click.command()
-@_job_argument
+@job_argument
 @following.running_options
 @following.cluster_options
 @click.pass_obj
@@ -69,7 +74,7 @@ def rerun(start: Path, /, **options: Any) -> Exit:
 
 
 @click.command()
-@_job_argument
+@job_argument
 @following.judge_model_option
 @following.running_options
 @following.cluster_options
@@ -82,7 +87,7 @@ def regrade(start: Path, /, judge_model: str | None, **options: Any) -> Exit:
 
 
 @click.command()
-@_job_argument
+@job_argument
 @remote_option
 @json_option
 @click.pass_obj
@@ -103,8 +108,6 @@ def cancel(start: Path, job_id: str, remote: bool, as_json: bool) -> None:
         with cluster or following.deployment() as deployment:
             StoredJob(deployment, start, folder).close().follow()
     job = read_summary(folder)
-    if as_json:
-        print_json(job)
-        return
     scored, planned = sum(a.scored for a in job.agents), sum(a.planned for a in job.agents)
-    say(f"Job {job.job_id}: {job.status}, with {scored:,} of {planned:,} Trials scored.")
+    sentence = f"Job {job.job_id}: {job.status}, with {scored:,} of {planned:,} Trials scored."
+    tell(as_json, job, sentence)

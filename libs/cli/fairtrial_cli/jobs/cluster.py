@@ -6,14 +6,18 @@ from typing import TYPE_CHECKING
 import click
 
 from fairtrial_cli import following
-from fairtrial_cli.terminal import Exit, json_option, print_json, remote_option, say
+from fairtrial_cli.terminal import (
+    Exit,
+    job_argument,
+    json_option,
+    remote_option,
+    tell,
+)
 from fairtrial_formats.errors import InputError
 
 if TYPE_CHECKING:
     from fairtrial._cluster import Cluster
     from fairtrial._finding import Jobs
-
-_job_argument = click.argument("job_id", metavar="[JOB]", default="latest")
 
 
 def _on_a_cluster(start: Path, job_id: str, remote: bool) -> "tuple[Jobs, Cluster, Path]":
@@ -34,7 +38,7 @@ def _on_a_cluster(start: Path, job_id: str, remote: bool) -> "tuple[Jobs, Cluste
 
 
 @click.command()
-@_job_argument
+@job_argument
 @remote_option
 @following.results_only_option
 @following.min_score_option
@@ -73,7 +77,7 @@ def watch(
 
 
 @click.command()
-@_job_argument
+@job_argument
 @remote_option
 @json_option
 @click.pass_obj
@@ -83,14 +87,11 @@ def fetch(start: Path, job_id: str, remote: bool, as_json: bool) -> None:
 
     jobs, cluster, folder = _on_a_cluster(start, job_id, remote)
     job = read_summary(cluster.fetch(jobs.store, folder.name, whole=True))
-    if as_json:
-        print_json(job)
-    else:
-        say(f"Job {job.job_id}: {job.status}, {job.trust}.\nEvidence: {folder}")
+    tell(as_json, job, f"Job {job.job_id}: {job.status}, {job.trust}.\nEvidence: {folder}")
 
 
 @click.command()
-@_job_argument
+@job_argument
 @json_option
 @click.pass_obj
 def upload(start: Path, job_id: str, as_json: bool) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from fairtrial_cli.following import score_from_0_to_1
-from fairtrial_cli.terminal import json_option, print_json, remote_option, say
+from fairtrial_cli.terminal import job_argument, json_option, print_json, remote_option, say, warn
 from fairtrial_formats.errors import InputError
 
 _ENDINGS = {
@@ -27,7 +27,7 @@ def _form_of(output: str | None) -> str:
 
 
 @click.command()
-@click.argument("job_id", metavar="[JOB]", default="latest")
+@job_argument
 @click.option(
     "-f",
     "--format",
@@ -83,6 +83,6 @@ def export(
     elif path:
         say(f"Wrote {counted(done.trials, 'Trial')} of Job {done.job_id} to {path}.")
     for reason, count in done.left_out.items():
-        say(f"Left out {counted(count, 'Trial')}: {reason}.", err=True, fg="yellow")
+        warn(f"Left out {counted(count, 'Trial')}: {reason}.")
     if form == "bundle":
-        say("It holds the Tasks' expected values and references.", err=True, fg="yellow")
+        warn("It holds the Tasks' expected values and references.")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from fairtrial_cli.terminal import json_option, print_json, say
+from fairtrial_cli.terminal import json_option, tell
 
 
 @click.command("import")
@@ -36,7 +36,5 @@ def import_(
             upload_job(cluster, import_job(Store(Path(scratch)), sources, key), as_json)
         return
     job = read_summary(import_job(store_of(start), sources, key))
-    if as_json:
-        print_json(job)
-    else:
-        say(f"Imported Job {job.job_id}, as {job.trust}.\nNext: fairtrial job show {job.job_id}")
+    hint = f"Next: fairtrial job show {job.job_id}"
+    tell(as_json, job, f"Imported Job {job.job_id}, as {job.trust}.\n{hint}")

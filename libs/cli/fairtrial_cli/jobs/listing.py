@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from fairtrial_cli.terminal import json_option, print_json, print_table, remote_option, say
+from fairtrial_cli.terminal import json_option, print_json, print_table, remote_option, say, warn
 from fairtrial_formats.errors import FairtrialError
 
 _REMOTE_JOBS_SHOWN = 50
@@ -27,7 +27,7 @@ def _here(start: Path) -> Iterator[_Row]:
             why = {"audit": True} if audit_mark(folder).exists() else {}
             yield dict(read_summary(jobs.renew(folder))) | where | why
         except FairtrialError as error:
-            say(str(error), err=True, fg="yellow")
+            warn(str(error))
 
 
 def _on_the_cluster() -> Iterator[_Row]:

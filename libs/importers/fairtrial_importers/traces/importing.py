@@ -18,7 +18,7 @@ from fairtrial_importers.traces.reading import Broken, read_recorded
 from fairtrial_importers.traces.rows import row_of, task_id
 from fairtrial_importers.traces.systems import shared_calls, system_of, tools_of
 from fairtrial_project.manifests import BenchmarkManifest
-from fairtrial_project.problems import MAX_SHOWN, Problems
+from fairtrial_project.problems import Problems, first_of
 from fairtrial_project.project import Project
 from fairtrial_project.rows import jsonl_rows
 
@@ -108,10 +108,8 @@ def _read(source: Path, skip_broken: bool) -> tuple[list[Trace], list[str]]:
             trace = trace_of(recorded)
             traces.setdefault(trace.digest, trace)
     if broken.messages and not (skip_broken and traces):
-        more = len(broken.messages) - MAX_SHOWN
-        lines = [*broken.messages[:MAX_SHOWN], *[f"And {more:,} more."] * (more > 0)]
         rest = f" Pass --skip-broken to import the other {len(traces):,}." if traces else ""
-        raise InputError("\n".join([*lines, f"Nothing was written.{rest}"]))
+        raise InputError("\n".join([*first_of(broken.messages), f"Nothing was written.{rest}"]))
     if not traces:
         raise InputError(f"{source} holds no trace.")
     return [*traces.values()], broken.messages

@@ -13,13 +13,13 @@ from fairtrial_evidence.grouping import Conversations
 from fairtrial_formats.document import Json
 from fairtrial_formats.errors import InputError
 from fairtrial_formats.records import Call
-from fairtrial_importers.edits import read_source
 from fairtrial_importers.traces.atif import read_atif
 from fairtrial_importers.traces.conversations import read_conversation
 from fairtrial_importers.traces.recorded import Recorded
 from fairtrial_importers.traces.spans import Spans, holds_spans
 from fairtrial_project.json_values import bad_syntax, check_value, parse_json, scan_json
 from fairtrial_project.problems import Key, Place, Problem, Problems
+from fairtrial_project.repository import read_text
 from fairtrial_project.rows import Rows, json_rows
 from fairtrial_protocols.shape import Malformed, checking_shape
 
@@ -55,7 +55,7 @@ def read_recorded(source: Path, broken: Broken) -> Iterator[Recorded]:
     spans, traced, places = Spans(), Conversations(), dict[str, Place]()
     for path in sorted(filter(Path.is_file, inside)) if source.is_dir() else [source]:
         calls: dict[int, Call] = {}
-        for record, place in _records(read_source(path, MAX_FILE_MB), path, broken):
+        for record, place in _records(read_text(path, str(path), MAX_FILE_MB), path, broken):
             with broken.reading(place):
                 if not isinstance(record, dict | list):
                     raise Problem("This is no trace: expected an object, or a list of messages.")

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from fairtrial_formats.document import Json
 from fairtrial_formats.plan import Healthcheck
-from fairtrial_project.fields import Image, Label, Manifest, Setting
+from fairtrial_project.fields import Image, Label, Manifest, Setting, text_stands_for
 from fairtrial_project.problems import Key, Place, Problems, quoted
 from fairtrial_project.repository import Repository
 from fairtrial_project.validation import validate
@@ -111,10 +111,7 @@ class Config(Section):
     agent: Agent = Field(default_factory=Agent)
     verifier: Verifier = Field(default_factory=Verifier)
     solution: Solution = Field(default_factory=Solution)
-    artifacts: tuple[
-        Annotated[Artifact, BeforeValidator(lambda v: {"source": v} if isinstance(v, str) else v)],
-        ...,
-    ] = ()
+    artifacts: tuple[Annotated[Artifact, text_stands_for("source", Artifact)], ...] = ()
 
     @property
     def is_shared(self) -> bool:

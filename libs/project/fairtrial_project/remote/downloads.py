@@ -1,8 +1,6 @@
 """Downloads over https, or plain http within this machine, into a cache of checked blobs."""
 
 import ipaddress
-import os
-import tempfile
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -15,6 +13,7 @@ from urllib.request import HTTPRedirectHandler, ProxyHandler, Request, build_ope
 
 from fairtrial_formats.document import digest_of
 from fairtrial_project.problems import Problem, quoted
+from fairtrial_trust.home import write_private
 
 MAX_DOWNLOAD_MB = 256
 _SILENCE_SECONDS = 30
@@ -114,9 +113,7 @@ class Blobs:
                 f"The download has the digest {found}, not {digest}. "
                 "It has changed, or the digest is wrong; nothing was unpacked."
             )
-        with tempfile.TemporaryDirectory(dir=self.folder) as drafts:
-            Path(drafts, "blob").write_bytes(content)
-            os.replace(Path(drafts, "blob"), path)
+        write_private(path, content, replace=True)
         return content
 
 

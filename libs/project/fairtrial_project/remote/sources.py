@@ -21,7 +21,6 @@ def fetch(source: Source, manifest: str, label: str) -> tuple[Repository, Path]:
     cache = Path(os.path.realpath(user_cache_path("fairtrial") / "sources"))
     try:
         cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (cache / "blobs").mkdir(exist_ok=True)
         # The tree is derived again from blobs that match the project's digest, so nothing in the
         # cache has to be believed.
         name, tree = _contents(source, Blobs(cache / "blobs"))

@@ -14,15 +14,13 @@ from fairtrial_project.instructions import read_instructions
 from fairtrial_project.location import PROJECT_FILE
 from fairtrial_project.manifests import EnvironmentManifest, HarnessManifest, VerifierManifest
 from fairtrial_project.models import resolve_models
-from fairtrial_project.packages import Hidden, Packages
+from fairtrial_project.packages import NOTHING, Packages
 from fairtrial_project.problems import Place, Problems
 from fairtrial_project.project import LAYOUT, Project
 from fairtrial_project.replays import Replays
 from fairtrial_project.repository import Repository
 from fairtrial_project.sandboxes import Machine, plan_sandbox
 from fairtrial_project.secrecy import Secrecy
-
-_NOTHING = Hidden("", {})
 
 
 @dataclass(frozen=True)
@@ -70,18 +68,18 @@ class _Reader:
     def _verifier(self, name: str) -> None:
         opened = self.project.open("Verifier", name, VerifierManifest)
         if not (opened.manifest.judge or opened.manifest.human):
-            plan_sandbox(opened, opened.manifest, (), Machine(), _NOTHING, self.packages)
+            plan_sandbox(opened, opened.manifest, (), Machine(), NOTHING, self.packages)
         opened.problems.check()
 
     def _harness(self, name: str) -> None:
         opened = self.project.open("Harness", name, HarnessManifest)
-        plan_sandbox(opened, opened.manifest, (), Machine(), _NOTHING, self.packages)
+        plan_sandbox(opened, opened.manifest, (), Machine(), NOTHING, self.packages)
         opened.problems.check()
 
     def _agent(self, name: str) -> None:
         opened = open_agent_or_model(self.project, name)
         resolve_models(opened, {}, Replays(self.project, (), 1, self.packages))
-        read_instructions(opened, _NOTHING)
+        read_instructions(opened, NOTHING)
         opened.problems.check()
         if opened.manifest.harness != NATIVE:
             self.read("Harness", opened.manifest.harness)

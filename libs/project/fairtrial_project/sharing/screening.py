@@ -8,7 +8,7 @@ from pathlib import Path
 from fairtrial_formats.errors import InputError
 from fairtrial_project.location import PROJECT_FILE
 from fairtrial_project.packages import IGNORE_FILE
-from fairtrial_project.problems import MAX_SHOWN
+from fairtrial_project.problems import first_of
 from fairtrial_project.project import Project
 
 _ENV_FILE = re.compile(r"\.envrc|\.env([._-](?!(example|sample|template|dist)$).*)?", re.I)
@@ -79,13 +79,12 @@ def refuse_keys(
         if fault:
             found.append(f"{project.repository.show(Path(path))}{fault}.")
     if found:
-        more = [f"And {len(found) - MAX_SHOWN:,} more."] if found[MAX_SHOWN:] else []
         advice = (
             f"Nothing was sent. Move such a file away, or list it in {IGNORE_FILE}, and store its "
             "values with `fairtrial secret set NAME --remote`. A test's key that guards nothing "
             f"may be listed under `not_secret` in {PROJECT_FILE}."
         )
-        raise InputError("\n".join([*sorted(found)[:MAX_SHOWN], *more, advice]))
+        raise InputError("\n".join([*first_of(sorted(found)), advice]))
 
 
 def _is_waived(project: Project, path: str) -> bool:

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from fairtrial_formats.errors import InputError
 from fairtrial_formats.package import MAX_BYTES, File, Files
-from fairtrial_project.packages import IGNORE_FILE, Gathering, Hidden, too_large
+from fairtrial_project.packages import IGNORE_FILE, NOTHING, Gathering, too_large
 from fairtrial_project.problems import Problem
 from fairtrial_project.project import Project
 from fairtrial_project.repository import is_private
@@ -48,7 +48,7 @@ def project_files(project: Project, environment: str | None = None) -> dict[str,
     """Files and folders by their whole paths, each with the real one that it leads to."""
     reached = reached_paths(project, environment)
     rest = _Everything(
-        project.repository, Hidden("", {}), (".env",), ignore_files=(".gitignore", IGNORE_FILE)
+        project.repository, NOTHING, (".env",), ignore_files=(".gitignore", IGNORE_FILE)
     )
     folder = project.root / "environments" / environment if environment else project.root
     try:

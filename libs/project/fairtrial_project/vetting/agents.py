@@ -52,7 +52,6 @@ def _vet_harness(spot: Spot, harness: HarnessPlan, environment: EnvironmentPlan)
     spot.fits(HarnessManifest, workspace=harness.workspace is not None, **fields)
     vet_entry(spot, harness.python)
     vet_sandbox(spot.at("sandbox"), sandbox)
-    spot.at("sandbox").require(not sandbox.writable, "Only a workspace is writable.")
     if harness.workspace is not None:
         alone = [app.name for app in environment.workspaces] == [harness.workspace]
         spot.at("workspace").require(

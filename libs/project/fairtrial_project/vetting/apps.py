@@ -42,7 +42,10 @@ def vet_entry(spot: Spot, entry: str | None) -> None:
         spot.require({"", ".."}.isdisjoint(entry.split("/")), "Its file is not in the package.")
 
 
-def vet_sandbox(spot: Spot, sandbox: SandboxPlan, *, harbor: bool = False) -> None:
+def vet_sandbox(
+    spot: Spot, sandbox: SandboxPlan, *, workspace: bool = False, harbor: bool = False
+) -> None:
+    spot.require(workspace or not sandbox.writable, "Only a workspace is writable.")
     spot.fits(Code, **written(sandbox, "network"))
     spot.fits(Runtime, **written(sandbox, "image"))
     spot.at("resources").fits(Runtime, **written(sandbox.resources))
@@ -60,13 +63,11 @@ def vet_app(spot: Spot, app: AppPlan, *, harbor: bool = False) -> None:
     spot.require({*app.secrets}.isdisjoint(app.credentials), "A secret is also a credential.")
     kinds = [kind for kind in (app.python, app.connector, app.workspace) if kind is not None]
     spot.require(len(kinds) == 1 and all(kinds), "Give one of python, connector and workspace.")
-    vet_sandbox(spot.at("sandbox"), app.sandbox, harbor=harbor)
+    vet_sandbox(spot.at("sandbox"), app.sandbox, workspace=bool(app.workspace), harbor=harbor)
     vet_entry(spot, app.python)
     if app.workspace:
         spot.has_only(app, "name", "workspace", "sandbox")
         _vet_workspace(spot.at("workspace"), app.workspace, app.sandbox.writable, harbor)
-    else:
-        spot.at("sandbox").require(not app.sandbox.writable, "Only a workspace is writable.")
     if app.connector:
         _vet_connector(spot.at("connector"), app.connector, app.sandbox)
 

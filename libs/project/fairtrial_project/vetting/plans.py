@@ -92,7 +92,6 @@ def _vet_verifier(spot: Spot, plan: VerifierPlan) -> None:
         for entry in (plan.check, plan.reward):
             vet_entry(spot, entry)
         vet_sandbox(spot.at("sandbox"), plan.sandbox)
-        spot.at("sandbox").require(not plan.sandbox.writable, "Only a workspace is writable.")
         return
     kinds = written(plan, "match", "judge", "human", "harbor")
     spot.has_only(plan, "name", "weight", *kinds, *(["model"] if plan.judge else []))
