@@ -2,11 +2,15 @@ import pytest
 
 from fairtrial_analysis.changes import Change
 from fairtrial_analysis.diagnosis import diagnose
+from fairtrial_analysis.drift import drift
 from fairtrial_analysis.patterns import find_patterns
 from fairtrial_cli.report import _shown_ks
 from fairtrial_formats.trajectory import ToolUse
+from fairtrial_project.project import Project
+from fairtrial_project.resolve import JobRequest, resolve_job
 from fairtrial_scores.estimates import reported_ks
 from tests.support.projects import act
+from tests.workspaces.rig import workshop
 
 
 @pytest.fixture
@@ -62,6 +66,15 @@ def test_what_changed_in_the_project_since_is_named(diagnosed, copy):
     fields = [change.field for change in diagnosed("loop", copy).changed_since]
     assert fields == ["task.expected", "verifiers.total.code"]
     assert "turns" in diagnosed("turns", copy).not_compared
+
+
+def test_the_folders_of_other_tasks_are_no_change(tmp_path):
+    tasks = {name: {"state": {"shell": {"folder": name}}} for name in "ab"}
+    shop = workshop(tmp_path, tasks, "").write({f"benchmarks/shop/{n}/file": n for n in tasks})
+    ran = resolve_job(Project.find(tmp_path), JobRequest(agents=["noop"]), {})
+    shop.write({"benchmarks/shop/b/file": "edited"})
+    changes = [drift(tmp_path, ran.plan, "noop", task) for task in ran.read_tasks()]
+    assert [[change.field for change in each] for each in changes] == [[], ["task.state"]]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import pytest
 
 from fairtrial_formats.errors import InputError
-from fairtrial_formats.plan import TASKS_FILE, Task
 from fairtrial_project.project import Project
 from fairtrial_project.resolve import JobRequest, resolve_job
 
@@ -54,9 +53,7 @@ class Sample:
         return self.resolve(**request).plan
 
     def tasks(self, **request):
-        resolved = self.resolve(**request)
-        content = resolved.packages[resolved.plan.tasks][TASKS_FILE].source
-        return [Task.model_validate_json(line) for line in content.splitlines()]
+        return self.resolve(**request).read_tasks()
 
     def error(self, **request):
         with pytest.raises(InputError) as caught:

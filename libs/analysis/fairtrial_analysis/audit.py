@@ -9,7 +9,6 @@ from statistics import fmean
 from typing import Any
 
 from fairtrial_analysis import sights
-from fairtrial_analysis.drift import planned_tasks
 from fairtrial_analysis.leaks import find_leaks
 from fairtrial_evidence.episodes import stored_episode
 from fairtrial_evidence.jobs import StoredTrial, read_trial
@@ -116,7 +115,7 @@ def _leaks(
 ) -> Iterator[Finding]:
     # Every Task is read, chosen or not: the others tell a worked example from a leak.
     whole = resolve(agents=["noop"], tasks=(), limit=None)
-    tasks = planned_tasks(whole)
+    tasks = whole.read_tasks()
 
     def everything() -> Iterator[sights.Sight]:
         yield from (sight for task in tasks for sight in sights.in_task(task))
@@ -144,7 +143,7 @@ def _leaks(
 def _with_a_reference(resolved: Resolved) -> list[str]:
     """Where every Verifier is a `match`, the expected value serves as one."""
     matched = all(verifier.match for verifier in resolved.plan.verifiers)
-    return [task.id for task in planned_tasks(resolved) if matched or task.reference is not None]
+    return [task.id for task in resolved.read_tasks() if matched or task.reference is not None]
 
 
 def _gaps(by_task: dict[str, list[TrialResult]]) -> Iterator[Gap]:

@@ -7,7 +7,8 @@ from typing import Any
 from fairtrial_formats.document import Json
 from fairtrial_formats.plan import AgentPlan, Plan, Task
 
-_NOT_A_CONDITION = {"project", "benchmark_digest", "tasks", "agents", "concurrency", "train"}
+_OF_THE_TASKS = {"benchmark_digest", "tasks", "attachments"}
+_NOT_A_CONDITION = {"project", "agents", "concurrency", "train", *_OF_THE_TASKS}
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,9 @@ import os
 from pathlib import Path
 
 from fairtrial_analysis.changes import Change, changed_agent, changed_conditions, changed_task
-from fairtrial_formats.plan import TASKS_FILE, Plan, Task
+from fairtrial_formats.plan import Plan, Task
 from fairtrial_project.project import Project
-from fairtrial_project.resolve import Resolved
 from fairtrial_project.revisions import resolved_now
-
-
-def planned_tasks(resolved: Resolved) -> list[Task]:
-    table = resolved.packages[resolved.plan.tasks][TASKS_FILE].source
-    assert isinstance(table, bytes)
-    return [Task.model_validate_json(line) for line in table.splitlines()]
 
 
 def drift(start: Path, plan: Plan, agent: str, task: Task) -> list[Change]:
@@ -21,7 +14,7 @@ def drift(start: Path, plan: Plan, agent: str, task: Task) -> list[Change]:
     now = resolved_now(Project.find(start), plan, [agent], [task], os.environ)
     then = next(each for each in plan.agents if each.name == agent)
     changes = (
-        *changed_task(task, planned_tasks(now)[0]),
+        *changed_task(task, now.read_tasks()[0]),
         *changed_conditions(plan, now.plan),
         *changed_agent(then, now.plan.agents[0], "agent"),
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fairtrial_formats.errors import InputError
 from fairtrial_formats.package import File, Files
-from fairtrial_formats.plan import TASKS_FILE, AgentPlan, EnvironmentPlan, Plan
+from fairtrial_formats.plan import TASKS_FILE, AgentPlan, EnvironmentPlan, Plan, Task
 from fairtrial_project.agents import Cast, open_cast, resolve_agent
 from fairtrial_project.assistants import resolve_assistants, with_judge_model
 from fairtrial_project.benchmarks import Benchmark, resolve_benchmark
@@ -54,6 +54,11 @@ class Resolved:
     packages: dict[str, Files]
     tables: tuple[Path, ...]
     """What the table of Tasks was made from."""
+
+    def read_tasks(self) -> list[Task]:
+        table = self.packages[self.plan.tasks][TASKS_FILE].source
+        assert isinstance(table, bytes)
+        return [Task.model_validate_json(line) for line in table.splitlines()]
 
 
 @dataclass(frozen=True)
