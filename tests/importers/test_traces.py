@@ -222,6 +222,17 @@ def test_a_trace_that_a_data_frame_rewrote_or_rescored_is_the_same_trace(desk):
     assert desk.rows[1]["permissions"] == {"training": False}
 
 
+def test_a_trace_that_no_export_would_train_on_shares_no_result(desk):
+    desk.add(
+        [
+            using("get", {"n": n}, f"result {n}") | {"permissions": {"training": said}}
+            for n, said in enumerate((True, False, "false", "no"))
+        ]
+    )
+    shared = read_lines(desk.root / "environments/desk/desk/calls.jsonl")
+    assert [call["result"] for call in shared] == ["result 0"]
+
+
 def test_tools_whose_names_providers_refuse_stay_apart(desk):
     assert desk.add([using("查询", {}, "a"), using("删除", {}, "b")]).new_tools == 2
     with pytest.raises(InputError, match="would be one action"):

@@ -81,7 +81,9 @@ def shared_calls(traces: Iterable[Trace]) -> dict[object, RecordedCall]:
     """
     best: dict[object, tuple[int, RecordedCall]] = {}
     for trace in traces:
-        if not all(trace.recorded.permissions.values()):
+        permissions = trace.recorded.permissions
+        # As in an export, anything but a plain yes to training is a no.
+        if not all(permissions.values()) or permissions.get("training", True) is not True:
             continue
         answered = [call for call in trace.calls if call.result is not None]
         calls = [call.recorded() for call in answered]
