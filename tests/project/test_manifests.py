@@ -121,6 +121,7 @@ TOWER = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(
         ("a: !!python/object/apply:os.getcwd []", "tag"),
         ("a: 1\n---\nb: 2", ":2: A second document"),
         ("a: 1\nb: [1, 2\nc: 3", "on line 2"),
+        ("a:\xa01\nb: 2", "Line 1 has a no-break space"),
         ("a: 1\nb: \x00", ":2: This is not YAML"),
         ('a: "\\ud800"', "lone surrogate"),
         ('a: "\\UFFFFFFFF"', "not YAML"),

@@ -30,6 +30,7 @@ def questions(sample, name, content, columns="null"):
         ("t.csv", CSV),
         ("t.CSV", "\ufeff" + CSV.replace("\n", "\r\n")),
         ("t.csv", '\nID;Instructions; EXPECTED ;\n\n1;"Say a, then\nb";007;\n;;;\n2;Café?;oui'),
+        ("t.csv", f"```csv\n{CSV}```\n"),
         ("t.csv", "sep=,\nMy quiz,,\n" + CSV),
         ("t.csv", 'id, instructions, expected\n1, "Say a, then\nb", 007\n2, Café?, oui\n'),
         ("t.csv", 'expected,instructions\n007,"Say a, then\nb"\n\noui,Café?\n'),

@@ -84,14 +84,14 @@ def _find_layout(text: str, wanted: list[str], instructions: str) -> _Layout:
 def _records(
     text: str, layout: _Layout, file: str, problems: Problems
 ) -> Iterator[tuple[int, list[str]]]:
-    """Each record that is not blank, with the line on which it starts."""
+    """Each record with the line on which it starts, unless it is blank or a Markdown fence."""
     reader = csv.reader(
         io.StringIO(text), delimiter=layout.delimiter, skipinitialspace=layout.spaced, strict=True
     )
     line = 1
     try:
         for cells in reader:
-            if any(cell.strip() for cell in cells):
+            if any(cell.strip() for cell in cells) and cells != ["```"]:
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:

@@ -17,6 +17,8 @@ from fairtrial_project.problems import Key, Place, Problem, Problems, quoted
 
 _ALIAS_ALLOWANCE = 1 << 20
 _ALIAS_GROWTH = 20
+_NO_BREAK_SPACE = re.compile(r"^[ -]*+([\w.-]++:)?\xa0", re.M)
+"""Where a plain space would indent a line, or follow a key."""
 _CORE = "tag:yaml.org,2002:"
 
 # The core schema: YAML 1.2.2, section 10.3.2. It has no dates, and `no` and `on` are text.
@@ -55,7 +57,11 @@ def _syntax_problem(error: Exception, text: str, place: Place) -> tuple[Place, s
     cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
     if start := getattr(error, "context_mark", None):
         cause += f", {getattr(error, 'context', '')} on line {start.line + 1}"
-    return place, f"This is not YAML: {cause}. Check indentation and quotes."
+    advice = "Check indentation and quotes."
+    if pasted := _NO_BREAK_SPACE.search(text):
+        line = text.count("\n", 0, pasted.start()) + 1
+        advice = f"Line {line} has a no-break space, which YAML takes for text. Type a plain one."
+    return place, f"This is not YAML: {cause}. {advice}"
 
 
 class _Anchor(NamedTuple):
