@@ -54,6 +54,10 @@ def test_any_text_stays_text_in_a_cell_and_in_xml(start, rest):
     assert len(ElementTree.fromstring(ElementTree.tostring(root, "utf-8"))) == 1
 
 
+def test_a_long_cell_is_cut_even_if_it_holds_json():
+    assert len(cell("x" * 40_000)) == len(cell({"source": "x" * 40_000})) == 32_001
+
+
 def test_junit_tells_failures_from_trials_with_no_score(source, exported):
     (suite,) = ElementTree.parse(exported("junit", ["a"]).path).getroot()
     assert [suite.get(name) for name in ("tests", "failures", "errors")] == ["4", "1", "1"]

@@ -18,7 +18,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
 def cell(value: Any) -> Any:
     if isinstance(value, dict | bool):
-        return dumps(value).decode()
+        value = dumps(value).decode()
     if not isinstance(value, str):
         return value
     text = _CONTROL.sub("\ufffd", value)
