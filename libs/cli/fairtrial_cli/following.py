@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import click
 
-from fairtrial_cli.terminal import Exit, json_option, print_json, remote_option, say
+from fairtrial_cli.terminal import Exit, json_option, print_json, remote_option, say, warn
 from fairtrial_formats.errors import FairtrialError, InputError
 from fairtrial_formats.prose import safe
+from fairtrial_scores.estimates import passed
 
 if TYPE_CHECKING:
     from fairtrial._remote_jobs import RemoteSubmission
@@ -46,6 +47,9 @@ min_score_option = click.option(
 results_only_option = click.option(
     "--results-only", is_flag=True, help="From a cluster, fetch no Trial's files."
 )
+allow_env_option = click.option(
+    "--allow-env", metavar="NAME", multiple=True, help="Let the project read a variable."
+)
 _OPTIONS: tuple[Callable[[Any], Any], ...] = (
     click.option(
         "--concurrency", type=int, metavar="N", help="Trials at once. Chosen if left out."
@@ -58,9 +62,7 @@ _OPTIONS: tuple[Callable[[Any], Any], ...] = (
     click.option(
         "--budget-usd", metavar="AMOUNT", callback=_amount, help="A cap on the whole Job."
     ),
-    click.option(
-        "--allow-env", metavar="NAME", multiple=True, help="Let the project read a variable."
-    ),
+    allow_env_option,
     min_score_option,
     json_option,
 )
@@ -109,7 +111,7 @@ def show_progress(submission: "Submission", heading: str) -> None:
 
     say(f"Job {submission.job}: {heading}", err=True)
     with showing_progress(submission.accepted.pending) as on_trial:
-        submission.follow(on_trial, lambda notice: say(notice, err=True, fg="yellow"))
+        submission.follow(on_trial, warn)
 
 
 def follow(submission: "Submission", heading: str) -> bool:
@@ -193,8 +195,7 @@ def _next(result: "JobResult") -> str:
 def _status(result: "JobResult", min_score: float | None) -> Exit:
     if any(agent.scored < agent.planned or agent.app_errors for agent in result.agents):
         return Exit.FAULT
-    # A mean of floats can land a hair under a bar that it meets exactly.
-    below = [a for a in result.agents if min_score is not None and a.bounds[0] < min_score - 1e-9]
+    below = [agent for agent in result.agents if not passed(agent.bounds[0], min_score or 0)]
     for agent in below:
         say(f"{agent.agent} scored {agent.bounds[0]:.3f}, below {min_score:g}.", err=True, fg="red")
     return Exit.BELOW_THE_BAR if below else Exit.DONE

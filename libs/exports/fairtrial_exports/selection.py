@@ -18,6 +18,7 @@ from fairtrial_evidence.marks import is_foreign
 from fairtrial_formats.errors import InputError
 from fairtrial_formats.receipt import Run
 from fairtrial_formats.results import TrialResult
+from fairtrial_scores.estimates import passed
 
 
 class Selection:
@@ -39,7 +40,7 @@ class Selection:
             trial
             for trial in self.result.trials
             if (not agents or trial.agent in agents)
-            and (min_score is None or (trial.score is not None and trial.score >= min_score - 1e-9))
+            and (min_score is None or (trial.score is not None and passed(trial.score, min_score)))
         ]
 
     def folder_of(self, trial: TrialResult) -> Path:

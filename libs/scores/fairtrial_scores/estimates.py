@@ -89,9 +89,9 @@ def in_groups(values: Iterable[tuple[str | None, float]]) -> Groups:
     return groups.values()
 
 
-def passed(score: float) -> bool:
-    # A weighted mean of ones can fall short of 1 by a rounding error.
-    return score >= 1 - 1e-9
+def passed(score: float, bar: float = 1) -> bool:
+    # A mean of floats can land a hair under a bar that it meets exactly.
+    return score >= bar - 1e-9
 
 
 def pass_at_k(attempts: int, passes: int, k: int) -> float:

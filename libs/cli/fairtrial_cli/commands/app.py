@@ -17,7 +17,6 @@ _OPTIONS = {
     "openapi": ("name", "headers", "secrets", "base_url"),
     "traces": ("max_tasks", "skip_broken"),
 }
-_SKIPPED_SHOWN = 20
 
 
 @click.group()
@@ -104,9 +103,10 @@ def _report_app(environment: str, added: "Added") -> None:
 
 def _report_import(environment: str, imported: "Imported") -> None:
     from fairtrial_formats.prose import counted
+    from fairtrial_project.problems import first_of
 
-    for message in imported.skipped[:_SKIPPED_SHOWN]:
-        warn(f"Skipped {message}")
+    for line in first_of([f"Skipped {message}" for message in imported.skipped]):
+        warn(line)
     skipped = f", and skipped {len(imported.skipped):,}" if imported.skipped else ""
     say(
         f"Read {counted(imported.traces, 'trace')}{skipped}. Added "

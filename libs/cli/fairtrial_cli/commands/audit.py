@@ -27,7 +27,7 @@ _KINDS = (
 @click.option("--limit", type=int, metavar="N", help="Audit only the first N Tasks.")
 @click.option("--attempts", default=3, metavar="N", help="Plays of each reference. By default, 3.")
 @click.option("--runtime", metavar="NAME", help="As for `run`.")
-@click.option("--allow-env", metavar="NAME", multiple=True, help="Let the project read a variable.")
+@following.allow_env_option
 @click.option(
     "--ignore", type=click.Choice(_KINDS), metavar="KIND", multiple=True, help="Leave out a kind."
 )

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from fairtrial_cli import sharing
+from fairtrial_cli import following, sharing
 from fairtrial_cli.terminal import json_option, print_json, print_table, say
 
 
@@ -16,7 +16,7 @@ def env() -> None:
 @env.command()
 @click.argument("name", required=False)
 @click.option("--runtime", metavar="NAME", help="Where to load its Apps.")
-@click.option("--allow-env", metavar="NAME", multiple=True, help="Let the project read a variable.")
+@following.allow_env_option
 @json_option
 @click.pass_obj
 def validate(

@@ -6,19 +6,18 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from fairtrial_project.manifests import Source
 from fairtrial_project.problems import Problem, listed
 from fairtrial_project.remote.archives import Tree, Unpacker
 from fairtrial_project.remote.downloads import Blobs, changed, check_url, download
 from fairtrial_project.remote.oci import pull
 from fairtrial_project.repository import Repository
+from fairtrial_trust.home import cache_folder
 
 
 def fetch(source: Source, manifest: str, label: str) -> tuple[Repository, Path]:
     """The source as a repository of its own, and the path of the manifest in it."""
-    cache = Path(os.path.realpath(user_cache_path("fairtrial") / "sources"))
+    cache = Path(os.path.realpath(cache_folder() / "sources"))
     try:
         cache.mkdir(mode=0o700, parents=True, exist_ok=True)
         # The tree is derived again from blobs that match the project's digest, so nothing in the
