@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import resource
 import signal
 import socket
 import subprocess
@@ -144,6 +145,30 @@ def test_traces_group_calls_that_take_turns_into_their_conversations(gateway, pr
     ]
     assert found[1]["tools"][0]["function"]["name"] == "weather"
     assert KEY.encode() not in gateway.home.stored_bytes()
+
+
+def test_calls_are_refused_while_they_cannot_be_traced(provider, tmp_path):
+    provider.respond = speaking(Say("Hi."))
+
+    def say(text):
+        return gateway.ask(messages=[*HELLO, *HELLO, {"role": "user", "content": text}])
+
+    def limit_files(size):
+        resource.prlimit(gateway.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    with Home(tmp_path, provider).serving() as gateway:
+        say("before")
+        limit_files(10)
+        say("lost")
+        assert code_of(say("refused")) == (503, "storage_failed")
+        limit_files(resource.RLIM_INFINITY)
+        assert say("after").status_code == 200
+    gateway.home.cli("traces", "--output", tmp_path / "out.jsonl")
+    found = [
+        [m["content"] for m in each["messages"]] for each in read_lines(tmp_path / "out.jsonl")
+    ]
+    assert found == [["Hello", "Hello", text, "Hi."] for text in ("before", "after")]
+    assert len(list(gateway.home.folder.glob("traces/*"))) == 2
 
 
 def test_a_base_url_may_have_v1_once_too_often_or_not_at_all(gateway):

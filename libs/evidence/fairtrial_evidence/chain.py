@@ -32,7 +32,7 @@ class RecordWriter:
         self._redactor = redactor
         self._head = _START
         self._length = 0
-        self._failure: Fault | None = None
+        self.failure: Fault | None = None
 
     def append(self, entry: Document) -> None:
         """A failed write is kept for `seal` to raise, so that no caller can play on past it."""
@@ -51,13 +51,13 @@ class RecordWriter:
                 os.close(file)
         except OSError as error:
             message = f"Cannot write {self._path}: {error.strerror}."
-            self._failure = Fault(Code.STORAGE_FAILED, message)
+            self.failure = Fault(Code.STORAGE_FAILED, message)
         self._head = digest_of(line[:-1])
         self._length += 1
 
     def seal(self, signer: Signer) -> Seal:
-        if self._failure:
-            raise self._failure
+        if self.failure:
+            raise self.failure
         return signer.seal(self._path.name, self._head, self._length)
 
 

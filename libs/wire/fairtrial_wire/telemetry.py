@@ -4,8 +4,9 @@ import os
 import sys
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
+from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -23,13 +24,19 @@ _service = "fairtrial"
 _tracer: "Tracer | None" = None
 
 
+def _write(line: str) -> None:
+    """A log on a full disk must not fail the work that it tells of."""
+    with suppress(OSError):
+        print(f"{line}\n", end="", file=sys.stderr, flush=True)
+
+
 @cache
 def log() -> "FilteringBoundLogger":
     """JSON lines on standard error, from the level in `FAIRTRIAL_LOG` up."""
     import structlog
 
     logger: FilteringBoundLogger = structlog.wrap_logger(
-        structlog.WriteLogger(sys.stderr),
+        SimpleNamespace(debug=_write, info=_write, warning=_write, error=_write),
         wrapper_class=structlog.make_filtering_bound_logger(
             os.environ.get("FAIRTRIAL_LOG") or "warning"
         ),

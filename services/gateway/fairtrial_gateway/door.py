@@ -18,6 +18,7 @@ from fairtrial_wire import telemetry
 
 IDLE_SECONDS = 75
 """How long a connection may stay open with no whole request head. Above the SDKs' own idle time."""
+PARTING_SECONDS = 5
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 _ROUTES = {dialect.path: dialect for dialect in DIALECTS.values()} | {counting.PATH: MESSAGES}
@@ -108,3 +109,16 @@ async def serving(handle: Handler, parting: float = 0.1) -> AsyncIterator[web.Se
         yield runner
     finally:
         await runner.cleanup()
+
+
+def part_soon(runner: web.ServerRunner) -> Callable[[], None]:
+    """Calls in flight get a few seconds. Returns what ends them at once."""
+    server = runner.server
+
+    def hang_up() -> None:
+        """Each settles, and is recorded as given up."""
+        for connection in server.connections if server else ():
+            connection.force_close()
+
+    asyncio.get_running_loop().call_later(PARTING_SECONDS, hang_up)
+    return hang_up

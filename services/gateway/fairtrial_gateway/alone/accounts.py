@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fnmatch import translate
 from pathlib import Path
 
-from fairtrial_formats.errors import InputError
+from fairtrial_formats.errors import Fault, InputError
 from fairtrial_gateway import guards
 from fairtrial_gateway.account import Account, Patience
 from fairtrial_gateway.alone.keys import FROM_ENVIRONMENT, Grant, KeyRing, fingerprint, read_grant
@@ -38,12 +38,21 @@ class Books:
 
     def add(self, key: str, report: Report) -> None:
         self.metrics.add(key, report)
+        for book in (self.ledger, self.traces):
+            try:
+                if book:
+                    book.add(key, report)
+            except (Fault, OSError) as error:
+                telemetry.log().error("a call was not recorded", reason=str(error))
+
+    def require_room(self) -> None:
+        """Once a call could not be traced, no other goes to a provider until one can."""
         try:
-            self.ledger.add(key, report)
             if self.traces:
-                self.traces.add(key, report)
-        except OSError as error:
-            telemetry.log().error("a call was not recorded", reason=str(error))
+                self.traces.recover()
+        except (Fault, OSError):
+            message = "The gateway cannot record calls. Its log says why."
+            raise refuse(503, "storage_failed", message) from None
 
 
 class KeyAccount(Account):
@@ -78,6 +87,7 @@ class KeyAccount(Account):
         return model
 
     def inspect(self, question: Question) -> None:
+        self._books.require_room()
         if self.limited:
             guards.one_model(guards.reach_for(question))
 

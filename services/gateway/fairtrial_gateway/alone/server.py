@@ -20,7 +20,7 @@ from fairtrial_gateway.alone.ledger import Ledger
 from fairtrial_gateway.alone.traces import Traces
 from fairtrial_gateway.alone.upstreams import Routes, Upstream, upstreams_in
 from fairtrial_gateway.connections import is_loopback, open_session
-from fairtrial_gateway.door import Door, serving, token_of
+from fairtrial_gateway.door import PARTING_SECONDS, Door, part_soon, serving, token_of
 from fairtrial_gateway.models import Providers
 from fairtrial_gateway.provider import real_keys
 from fairtrial_gateway.refusal import Refusal
@@ -29,7 +29,6 @@ from fairtrial_trust.redaction import Redactor
 
 KEY_VARIABLE = "FAIRTRIAL_GATEWAY_KEY"
 _SHORTEST_PUBLIC_KEY = 16
-PARTING_SECONDS = 5
 
 
 async def serve(
@@ -73,19 +72,6 @@ async def serve(
 def _on_signals(act: Callable[[], None]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, act)
-
-
-def part_soon(runner: web.ServerRunner) -> Callable[[], None]:
-    """Calls in flight get a few seconds. Returns what ends them at once."""
-    server = runner.server
-
-    def hang_up() -> None:
-        """Each settles, and is recorded as given up."""
-        for connection in server.connections if server else ():
-            connection.force_close()
-
-    asyncio.get_running_loop().call_later(PARTING_SECONDS, hang_up)
-    return hang_up
 
 
 async def _handle(

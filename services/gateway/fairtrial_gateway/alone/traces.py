@@ -24,8 +24,13 @@ class Traces:
         self._folder, self._redactor = folder, redactor
         self._begin()
 
+    def recover(self) -> None:
+        """A file ends at a failed write: later calls could not refer to the one that it lacks."""
+        if self._writer.failure:
+            self._begin()
+
     def add(self, key: str, report: Report) -> None:
-        if self._calls == _CALLS_A_FILE or self._day != today():
+        if self._writer.failure or self._calls == _CALLS_A_FILE or self._day != today():
             self._begin()
         # Hundreds of conversations may be under way, so each opening has its own memory.
         opening = hash((key, orjson.dumps(report.question.messages[:2])))
@@ -33,6 +38,8 @@ class Traces:
         self._size -= deltas.size + _OVERHEAD_BYTES if deltas else 0
         deltas = self._recent[opening] = deltas or Deltas()
         self._writer.append(report.call(self._calls, key, deltas))
+        if self._writer.failure:
+            raise self._writer.failure
         self._calls += 1
         self._size += deltas.size + _OVERHEAD_BYTES
         while self._size > _REMEMBERED_BYTES:
@@ -43,5 +50,9 @@ class Traces:
         self._recent: dict[int, Deltas] = {}
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         name = f"{self._day}-{time.time_ns()}-{os.getpid()}"
-        self._writer = RecordWriter(self._folder / f"{name}.jsonl", self._redactor)
+        path = self._folder / f"{name}.jsonl"
+        self._writer = RecordWriter(path, self._redactor)
         self._writer.append(Opened(execution=name, at=time.time_ns()))
+        if self._writer.failure:
+            path.unlink(missing_ok=True)
+            raise self._writer.failure

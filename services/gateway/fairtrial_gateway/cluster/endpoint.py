@@ -11,12 +11,11 @@ from fairtrial_cluster.config import Config
 from fairtrial_cluster.database import open_database
 from fairtrial_cluster.keys import tls_in
 from fairtrial_formats.errors import InputError
-from fairtrial_gateway.alone.server import PARTING_SECONDS, part_soon
 from fairtrial_gateway.cluster.budgets import open_treasury
 from fairtrial_gateway.cluster.connections import guarded_providers
 from fairtrial_gateway.cluster.members import Members
 from fairtrial_gateway.cluster.tallies import open_tallies
-from fairtrial_gateway.door import Door, serving
+from fairtrial_gateway.door import PARTING_SECONDS, Door, part_soon, serving
 from fairtrial_sandbox.network import split_target
 from fairtrial_wire.node import Node
 
