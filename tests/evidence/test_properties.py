@@ -20,9 +20,9 @@ seeded = settings(derandomize=True, deadline=None, max_examples=150, database=No
 ROOT, KEY = Key(), Key()
 SIGNER = Identity(ROOT.public, KEY, certify(ROOT, "app-host", KEY.public, 3600)).signer("e")
 values = st.recursive(
-    st.sampled_from([None, True, False, 0, 1, 1.0, 2**80, "", "a"]),
+    st.sampled_from([None, True, False, 0, 1, 1.0, 2**80, "", "a", ',\n "a": ', "{", "]"]),
     lambda inner: (
-        st.lists(inner, max_size=4) | st.dictionaries(st.text("a/~01", max_size=2), inner)
+        st.lists(inner, max_size=4) | st.dictionaries(st.text('a/~01"\\: \né', max_size=3), inner)
     ),
     max_leaves=12,
 )
@@ -39,6 +39,17 @@ def test_patches_lead_from_one_snapshot_to_the_next_and_leave_the_old_alone(firs
     patch = loads(dumps([*diff(first, second), *diff(second, third)]))
     assert canonical(apply(first, patch)) == canonical(third)
     assert canonical(first) == before
+
+
+def test_a_patch_names_only_what_changed():
+    old = {"orders": {str(n): {"items": [n, {"paid": 1}]} for n in range(9)}, "log": [1, 2, 3]}
+    new = loads(dumps(old))
+    new["orders"]["4"]["items"][1]["paid"] = True
+    new["log"].insert(1, [])
+    assert list(diff(old, new)) == [
+        {"op": "replace", "path": "/orders/4/items/1/paid", "value": True},
+        {"op": "add", "path": "/log/1", "value": []},
+    ]
 
 
 @seeded

@@ -14,9 +14,9 @@ from typing import Any
 
 from fairtrial._calling import call
 from fairtrial._driver import AppType, BadArguments, Driver, as_error, as_outcome
-from fairtrial._ordered import dumps_in_order
+from fairtrial._ordered import in_order
 from fairtrial.app import ActionError, TaskView
-from fairtrial_formats.patches import diff
+from fairtrial_formats.patches import diff_outlines, outline
 from fairtrial_formats.values import MAX_DEPTH, dumps, loads, too_deep
 from fairtrial_runner.loading import explain, load_entry, loading
 from fairtrial_runner.model_door import model_at_the_door
@@ -128,7 +128,7 @@ class Server:
 
     def _query(self, action: str, arguments: str) -> Reply:
         try:
-            result = loads(dumps_in_order(self._driver.perform(action, arguments, None)))
+            result = loads(dumps(in_order(self._driver.perform(action, arguments, None))))
         except ActionError as error:
             return {"error": str(error)}
         return {"result": _bounded(result, "the result")}
@@ -143,12 +143,12 @@ class Server:
 
     def _snapshot(self) -> Reply:
         """Small snapshots go whole. A large one goes once, and after that only its changes."""
-        content, last = self._driver.snapshot(), self._last_snapshot
-        self._last_snapshot = content
-        if last is not None and len(content) > _WHOLE_BYTES:
-            patch = [] if content == last else list(diff(loads(last), loads(content)))
+        value = self._driver.snapshot()
+        last, self._last_snapshot = self._last_snapshot, outline(value)
+        if last is not None and len(self._last_snapshot) > _WHOLE_BYTES:
+            patch = list(diff_outlines(last, self._last_snapshot))
             return {"patch": _bounded(patch, "the snapshot")}
-        if len(content) > _INLINE_BYTES:
+        if len(content := dumps(value)) > _INLINE_BYTES:
             self._blob = content
             return {"blob": True}
         return {"value": _bounded(loads(content), "the snapshot")}

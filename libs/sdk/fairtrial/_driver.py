@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from fairtrial._actions import Action, actions_of, problems
 from fairtrial._calling import call
-from fairtrial._ordered import dumps_in_order
+from fairtrial._ordered import in_order
 from fairtrial.app import ActionError, App, Image, State, TaskView
 from fairtrial.model import NO_MODEL, Model
 from fairtrial_formats.errors import InputError
@@ -150,8 +150,8 @@ class Driver:
             raise ValueError(f"turn() returned {seat!r}, which is not one of {self.app.seats}")
         return seat
 
-    def snapshot(self) -> bytes:
-        return dumps_in_order(call(self.app.snapshot))
+    def snapshot(self) -> object:
+        return in_order(call(self.app.snapshot))
 
     def restore(self, snapshot: Any) -> None:
         """Only where the snapshot is all that the App holds."""

@@ -1,5 +1,6 @@
 """JSON in which equal sets read the same. A set iterates in an order that depends on its past."""
 
+from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -9,16 +10,16 @@ from pydantic import BaseModel, RootModel
 from fairtrial_formats.values import dumps, loads
 
 
-def dumps_in_order(value: object) -> bytes:
-    content = dumps(value)
-    return dumps(_sorted(value, loads(content))) if _may_hold_a_set(value) else content
+def in_order(value: object) -> object:
+    """What to write as JSON in its place. It can be written more than once."""
+    return _sorted(value, loads(dumps(value))) if _may_be_unordered(value) else value
 
 
-def _may_hold_a_set(value: object) -> bool:
+def _may_be_unordered(value: object) -> bool:
     """orjson walks a large State many times faster than Python can."""
 
     def look_inside(item: object) -> object:
-        if isinstance(item, set | frozenset):
+        if isinstance(item, set | frozenset | Iterator):
             raise TypeError
         return [vars(item), item.model_extra] if isinstance(item, BaseModel) else None
 

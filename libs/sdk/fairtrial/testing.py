@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar, cast
 from fairtrial._driver import AppType, BadArguments, Driver, as_error, as_outcome
 from fairtrial._grading import run_check, run_reward
 from fairtrial._interpreter import Interpreter
-from fairtrial._ordered import dumps_in_order
+from fairtrial._ordered import in_order
 from fairtrial.app import ActionError, App, State, TaskView
 from fairtrial.model import Message, Model
 from fairtrial.verifier import AppRecord, Episode, QueryError, Step, Task, Verdict
@@ -88,7 +88,7 @@ class Play(Generic[_State]):
         return self._driver.terminated()
 
     def snapshot(self) -> Any:
-        return loads(self._driver.snapshot())
+        return loads(dumps(self._driver.snapshot()))
 
     def observe(self, seat: str) -> str:
         return self._driver.observe(seat)
@@ -117,7 +117,8 @@ class Play(Generic[_State]):
         if found is None or not (found.options.read_only or found.options.hidden):
             raise QueryError(f"{self.name} has no read-only or hidden action {action!r}")
         try:
-            return loads(dumps_in_order(self._driver.perform(action, dumps(arguments or {}), None)))
+            result = self._driver.perform(action, dumps(arguments or {}), None)
+            return loads(dumps(in_order(result)))
         except ActionError as error:
             raise QueryError(str(error)) from None
 

@@ -10,7 +10,7 @@ class Turns:
         self._current: str | None = seats[0]
         self._rotating = True
         self._over = {seat: asyncio.Event() for seat in seats}
-        self._moved = asyncio.Event()
+        self._moved = {seat: asyncio.Event() for seat in seats}
 
     def is_over(self, seat: str) -> bool:
         return self._over[seat].is_set()
@@ -21,7 +21,8 @@ class Turns:
     async def wait_for_turn(self, seat: str) -> None:
         """Return when the seat may act, or when its play is over."""
         while not (self.may_act(seat) or self.is_over(seat)):
-            await self._moved.wait()
+            self._moved[seat].clear()
+            await self._moved[seat].wait()
 
     async def wait_until_over(self, seat: str) -> None:
         await self._over[seat].wait()
@@ -42,17 +43,16 @@ class Turns:
 
     def leave(self, seat: str) -> None:
         self._over[seat].set()
+        self._moved[seat].set()
         if self._current == seat and self._rotating:
             self.rotate()
         elif self._current == seat:
             self.end()
-        self._wake()
 
     def end(self) -> None:
-        for over in self._over.values():
-            over.set()
-        self._wake()
+        for event in (*self._over.values(), *self._moved.values()):
+            event.set()
 
     def _wake(self) -> None:
-        self._moved.set()
-        self._moved = asyncio.Event()
+        for seat in self._seats if self._current is None else [self._current]:
+            self._moved[seat].set()
