@@ -1,7 +1,5 @@
 """Which key goes to which server. No cluster is asked."""
 
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -10,7 +8,6 @@ import pytest
 from fairtrial._login import log_in
 from fairtrial._saved_sign_in import Saved, Server
 from fairtrial._sign_in import given_sign_in
-from fairtrial_cli.accounts.ceilings import read_ceiling
 from fairtrial_cluster.issuing import ensure_keys
 from fairtrial_formats.errors import InputError, Unauthenticated, Unreachable
 
@@ -105,32 +102,3 @@ def test_a_keyring_that_drops_keys_is_not_relied_on(place, monkeypatch):
     assert not place.keep_in_keyring("1", "ft-saved")
     monkeypatch.setattr(keyring.core, "_keyring_backend", keyring.backends.null.Keyring())
     assert not place.keep_in_keyring("1", "ft-saved")
-
-
-@pytest.mark.parametrize(
-    ("text", "problem"),
-    [
-        ("# Nothing.\n", "is empty"),
-        ("network:\n# - a:1", "'network' has no value"),
-        ("builds: no\nruntime: [jail]", r":2: runtime: .*'runtimes'"),
-    ],
-)
-def test_a_policy_that_would_restrict_less_than_was_meant_is_refused(tmp_path, text, problem):
-    (file := tmp_path / "policy.yaml").write_text(text)
-    with pytest.raises(InputError, match=problem):
-        read_ceiling(file, "Policy")
-
-
-@pytest.mark.parametrize(
-    "text",
-    ["concurrency: true", "limits: {max_seconds: true}", "resources: {cpus: true}", "network: [a]"],
-)
-def test_a_bound_of_the_wrong_kind_is_refused(tmp_path, text):
-    (file := tmp_path / "policy.yaml").write_text(text)
-    with pytest.raises(InputError, match=r"number, not true|not HOST:PORT"):
-        read_ceiling(file, "Policy")
-
-
-def test_a_policy_is_read_without_the_cluster_extra():
-    code = "import sys; sys.modules['asyncpg'] = None; import fairtrial_cluster.policy"
-    subprocess.run([sys.executable, "-c", code], check=True)

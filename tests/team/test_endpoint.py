@@ -12,6 +12,7 @@ import anthropic
 import openai
 import pytest
 
+from fairtrial._accounts import Accounts
 from fairtrial_cluster.keys import identity_of, tls_in
 from fairtrial_formats.errors import Fault, InputError
 from fairtrial_wire.node import Node
@@ -21,7 +22,7 @@ from tests.gateway.speaking import Say, speaking
 from tests.support.processes import wait_until
 from tests.support.s3 import free_ports
 from tests.support.upstream import Failure, Upstream
-from tests.team.ceilings import ACCOUNTS_KEY, ask, set_accounts_key, set_models
+from tests.team.ceilings import ACCOUNTS_KEY, set_accounts_key, set_models
 
 pytestmark = pytest.mark.slow
 HELLO = [{"role": "user", "content": "Hello."}]
@@ -81,7 +82,7 @@ def owner_with_models(team, provider, **budgets):
 
 def usage(member, calls):
     def rows():
-        return json.loads(ask(member, "ListUsage").usage)
+        return json.loads(Accounts(member.line).ask("ListUsage")["usage"])
 
     wait_until(lambda: sum(row["calls"] for row in rows()) == calls, 60)
     return rows()
@@ -131,7 +132,7 @@ def test_both_clients_reach_the_accounts_models_and_each_keys_usage_is_kept(
     assert re.search(rf"{member.person} +\w+ +openai/small +2 +0 +200 +40 +\$0.0400", table)
     assert not usage(team.member(), 0)
     with pytest.raises(InputError, match="is not a day"):
-        ask(owner, "ListUsage", since="lately")
+        Accounts(owner.line).ask("ListUsage", since="lately")
 
 
 @pytest.mark.guarantee("policy-is-a-ceiling")

@@ -4,6 +4,8 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from datetime import timedelta
+from math import inf
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 import asyncpg
@@ -21,6 +23,7 @@ Row: TypeAlias = asyncpg.Record
 _Result = TypeVar("_Result")
 _CONNECTIONS = 8
 _SECONDS_FOR_A_STATEMENT = 120
+_NEVER = timedelta(days=3650)
 _PASSING = (
     OSError,
     asyncpg.InterfaceError,
@@ -42,8 +45,17 @@ class Database:
 
     def __init__(self, pool: "asyncpg.Pool[Row]", patience: float) -> None:
         self._pool, self._patience = pool, patience
-        self.last_failure = time.monotonic()
+        self._last_failure = time.monotonic()
         """When it last did not answer; at first, when this process began to use it."""
+
+    def silence(self, seconds: float, stalled: float = -inf) -> timedelta:
+        """The silence after which another process counts as lost.
+
+        While the database was away, all were silent, so each gets that long to speak again.
+        `stalled` is when this process last knew of such a gap in another way.
+        """
+        steady = time.monotonic() - max(stalled, self._last_failure) > seconds
+        return timedelta(seconds=seconds) if steady else _NEVER
 
     async def transact(self, work: Callable[[Connection], Awaitable[_Result]]) -> _Result:
         async def whole(connection: Connection) -> _Result:
@@ -70,10 +82,10 @@ class Database:
             except _PASSING as error:
                 if isinstance(error, ValueError):
                     raise
-                self.last_failure = time.monotonic()
+                self._last_failure = time.monotonic()
                 if pause == 0.05:
                     telemetry.log().warning("the database does not answer", reason=repr(error))
-                if self.last_failure > deadline:
+                if self._last_failure > deadline:
                     raise Unreachable("The cluster's database does not answer.") from None
             await asyncio.sleep(pause := min(2 * pause, 1))
 

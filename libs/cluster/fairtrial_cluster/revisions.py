@@ -11,7 +11,6 @@ from pathlib import Path
 import orjson
 
 from fairtrial_cluster.access import Principal
-from fairtrial_cluster.audit_log import audit
 from fairtrial_cluster.database import Connection, Database, Row
 from fairtrial_cluster.objects import package_key
 from fairtrial_cluster.packages import missing_packages
@@ -72,8 +71,7 @@ async def add_revision(
 
     async def add(connection: Connection) -> bool:
         if row := await connection.fetchrow(_ADD, *facts, revision.to_json()):
-            target = f"{project}/{revision.digest}"
-            await audit(connection, principal.account, principal.name, "revision.push", target)
+            await principal.audit(connection, "revision.push", f"{project}/{revision.digest}")
         return bool(row and row["new"])
 
     return await storage.database.transact(add)

@@ -83,5 +83,5 @@ async def visible_usage(database: Database, principal: Principal, since: str) ->
         first = date.fromisoformat(since) if since else this_month()
     except ValueError:
         raise InputError(f"{since[:40]!r} is not a day, such as 2027-01-31.") from None
-    own = None if principal.role in ("admin", "owner") else holder_of(principal)
+    own = None if principal.has("admin") else holder_of(principal)
     return await usage_of(database, principal.account, first, own)

@@ -9,7 +9,7 @@ import click
 
 from fairtrial_cli.admin.database import with_database
 from fairtrial_cli.admin.migrate import wait_option
-from fairtrial_cli.terminal import json_option, print_json, say
+from fairtrial_cli.terminal import json_option, tell
 
 if TYPE_CHECKING:
     from fairtrial_cluster.objects import Objects
@@ -41,11 +41,11 @@ def backup(place: str, wait: float, as_json: bool) -> None:
     from fairtrial_cluster.backups import back_up
 
     snapshot, new = _with_backup(back_up, place, wait)
-    if as_json:
-        print_json({"snapshot": snapshot.name, "objects": snapshot.objects, "new": new})
-    else:
-        say(f"Saved {snapshot.name}. Objects: {snapshot.objects:,}, of which {new:,} new.")
-        say(f"It holds no keys. Restoring it takes those of the root {snapshot.root}.")
+    said = (
+        f"Saved {snapshot.name}. Objects: {snapshot.objects:,}, of which {new:,} new.\n"
+        f"It holds no keys. Restoring it takes those of the root {snapshot.root}."
+    )
+    tell(as_json, {"snapshot": snapshot.name, "objects": snapshot.objects, "new": new}, said)
 
 
 @click.command()
@@ -58,7 +58,5 @@ def restore(place: str, name: str | None, wait: float, as_json: bool) -> None:
     from fairtrial_cluster import backups
 
     snapshot = _with_backup(partial(backups.restore, name=name), place, wait)
-    if as_json:
-        print_json({"snapshot": snapshot.name, "objects": snapshot.objects})
-    else:
-        say(f"Restored {snapshot.name}. Objects: {snapshot.objects:,}.")
+    said = f"Restored {snapshot.name}. Objects: {snapshot.objects:,}."
+    tell(as_json, {"snapshot": snapshot.name, "objects": snapshot.objects}, said)

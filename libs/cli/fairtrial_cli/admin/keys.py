@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from fairtrial_cli.terminal import Exit, json_option, print_json, print_table, say
+from fairtrial_cli.terminal import Exit, json_option, print_json, print_table, say, tell
 
 
 @click.group()
@@ -54,10 +54,8 @@ def ensure(
         if copies:
             write_copies(folder, copies)
         root = key_id(cluster_root(folder))
-    if as_json:
-        print_json({"made": made, "root": root})
-    else:
-        say(f"New: {', '.join(made) or 'nothing'}. The root is {root}.")
+    said = f"New: {', '.join(made) or 'nothing'}. The root is {root}."
+    tell(as_json, {"made": made, "root": root}, said)
 
 
 @keys.command()

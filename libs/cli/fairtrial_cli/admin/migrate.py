@@ -3,7 +3,7 @@
 import click
 
 from fairtrial_cli.admin.database import with_database
-from fairtrial_cli.terminal import json_option, print_json, say
+from fairtrial_cli.terminal import json_option, tell
 
 wait_option = click.option(
     "--wait",
@@ -22,7 +22,5 @@ def migrate(wait: float, as_json: bool) -> None:
     from fairtrial_cluster import schema
 
     ran = with_database(schema.migrate, wait)
-    if as_json:
-        print_json({"migrations": ran})
-    else:
-        say(f"Applied {', '.join(ran)}." if ran else "The database is up to date.")
+    said = f"Applied {', '.join(ran)}." if ran else "The database is up to date."
+    tell(as_json, {"migrations": ran}, said)

@@ -12,6 +12,7 @@ from fairtrial_cluster.config import Config
 from fairtrial_cluster.keys import tls_in
 from fairtrial_cluster.storage import open_storage
 from fairtrial_formats.errors import InputError
+from fairtrial_sandbox.network import split_target
 from fairtrial_web.app import warm_up
 from fairtrial_web.cluster.cache import Cache
 from fairtrial_web.cluster.pages.values import sealing_key
@@ -31,7 +32,6 @@ def _tls(config: Config) -> ssl.SSLContext:
 async def running(_: Settings, config: Config) -> AsyncIterator[None]:
     config.required("api_address")
     sealing_key(config)
-    host, _colon, port = config.listen.rpartition(":")
     shutil.rmtree(copies := config.work / "copies", ignore_errors=True)
     copies.mkdir(mode=0o700)
     cache, threads = Cache(copies, config.web_cache_mb << 20), ThreadPoolExecutor(_PAGES_AT_ONCE)
@@ -45,8 +45,8 @@ async def running(_: Settings, config: Config) -> AsyncIterator[None]:
         await runner.setup()
         try:
             try:
-                site = web.TCPSite(runner, host.strip("[]"), int(port), ssl_context=_tls(config))
-                await site.start()
+                host, port = split_target(config.listen)
+                await web.TCPSite(runner, host, port, ssl_context=_tls(config)).start()
             except (OSError, ValueError) as error:
                 raise InputError(f"Cannot serve HTTPS at {config.listen}: {error}.") from None
             yield

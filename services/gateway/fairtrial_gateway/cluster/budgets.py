@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import secrets
-import time
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
@@ -19,7 +18,6 @@ from fairtrial_gateway.refusal import refuse
 
 _POLL_SECONDS = 0.1
 _PARTING_SECONDS = 5
-_NEVER = timedelta(days=3650)
 
 
 class Treasury:
@@ -29,9 +27,7 @@ class Treasury:
 
     @property
     def silence(self) -> timedelta:
-        """After an outage, every gateway gets the time to speak again."""
-        steady = time.monotonic() - self.database.last_failure > self.lease_seconds
-        return timedelta(seconds=self.lease_seconds) if steady else _NEVER
+        return self.database.silence(self.lease_seconds)
 
     async def open(self, name: str, cap: Decimal, spent: Decimal) -> Budget:
         """`spent` is what records show to be gone already."""

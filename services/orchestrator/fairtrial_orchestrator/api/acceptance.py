@@ -9,7 +9,6 @@ from decimal import Decimal
 
 from fairtrial_cluster import runs
 from fairtrial_cluster.archive import JobRow, find_job, update_replica
-from fairtrial_cluster.audit_log import audit
 from fairtrial_cluster.ceiling import Ceiling, ceiling_of
 from fairtrial_cluster.database import Connection
 from fairtrial_cluster.demands import Demands
@@ -171,11 +170,8 @@ class Acceptance:
     async def _commit(
         self, connection: Connection, request: Request, booking: Booking, run: runs.Beginning
     ) -> bytes:
-        project, principal, reply = (
-            request.call.project,
-            request.call.principal,
-            request.reply(booking),
-        )
+        project, principal = request.call.project, request.call.principal
+        reply = request.reply(booking)
         query = "INSERT INTO requests VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING RETURNING key"
         if not await connection.fetch(query, project, request.key, request.digest, reply):
             return await _answered(connection, request) or reply
@@ -183,8 +179,7 @@ class Acceptance:
             facts = (booking.plan.benchmark, principal.name, self._node.settings.trust)
             await runs.create_job(connection, run.job, project, *facts)
         await runs.begin_run(connection, run)
-        action = f"job.{request.order.purpose}"
-        await audit(connection, principal.account, principal.name, action, f"{project}/{run.job}")
+        await principal.audit(connection, f"job.{request.order.purpose}", f"{project}/{run.job}")
         return reply
 
 

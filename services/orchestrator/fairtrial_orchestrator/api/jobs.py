@@ -7,13 +7,13 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from fairtrial_cluster.archive import events_after, find_job
-from fairtrial_cluster.audit_log import audit
 from fairtrial_cluster.database import Connection
 from fairtrial_cluster.packages import keep_package, missing_packages
 from fairtrial_cluster.runs import stop_run
 from fairtrial_cluster.storage import Storage
 from fairtrial_formats.errors import InputError
 from fairtrial_formats.plan import Plan
+from fairtrial_formats.results import Status
 from fairtrial_orchestrator.api.acceptance import Acceptance, Request
 from fairtrial_orchestrator.api.gate import Call
 from fairtrial_orchestrator.api.specs import Specs
@@ -95,17 +95,12 @@ class Jobs:
             job = await find_job(self._database, call.project, job.id)
 
     async def CancelJob(self, request: pb.CancelJobRequest, call: Call) -> pb.CancelJobResponse:
-        job, principal = (
-            await find_job(self._database, call.project, request.job_id),
-            call.principal,
-        )
+        job = await find_job(self._database, call.project, request.job_id)
 
         async def cancel(connection: Connection) -> None:
-            if await stop_run(
-                connection, job.id, "interrupted" if request.interrupt else "cancelled"
-            ):
-                target = f"{job.project}/{job.id}"
-                await audit(connection, principal.account, principal.name, "job.cancel", target)
+            status: Status = "interrupted" if request.interrupt else "cancelled"
+            if await stop_run(connection, job.id, status):
+                await call.principal.audit(connection, "job.cancel", f"{job.project}/{job.id}")
 
         await self._database.transact(cancel)
         return pb.CancelJobResponse()

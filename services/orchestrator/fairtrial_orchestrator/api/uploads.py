@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fairtrial_cluster import runs
-from fairtrial_cluster.audit_log import audit
 from fairtrial_cluster.database import Connection
 from fairtrial_cluster.storage import Storage
 from fairtrial_evidence.jobs import read_document
@@ -118,7 +117,7 @@ async def take_upload(
             await runs.add_record(connection, name, packed, parcel)
         await runs.add_events(connection, name, job.events)
         await runs.end_run(connection, name, job.summary.status, own, job.summary.to_json())
-        await audit(connection, by.account, by.name, "job.upload", f"{project}/{name}")
+        await by.audit(connection, "job.upload", f"{project}/{name}")
         return True
 
     return name, await storage.database.transact(add)

@@ -29,7 +29,6 @@ _GATHER_SECONDS = 0.02
 """Trials that end together are replaced by one query."""
 _CLOSINGS_AT_ONCE = 2
 _IDLE_PATIENCE = 5
-_NEVER = timedelta(days=3650)
 
 
 class Worker:
@@ -114,11 +113,8 @@ class Worker:
         return len(leases)
 
     def _silence(self) -> timedelta:
-        """While the database was away, all workers were silent. Each gets time to speak again."""
         self._note_stall()
-        seconds = self._config.lease_seconds
-        steady = self._looked - max(self._stalled, self._database.last_failure) > seconds
-        return timedelta(seconds=seconds) if steady else _NEVER
+        return self._database.silence(self._config.lease_seconds, self._stalled)
 
     def _note_stall(self) -> None:
         before, self._looked = self._looked, time.monotonic()
