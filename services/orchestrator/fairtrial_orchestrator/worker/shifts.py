@@ -27,6 +27,7 @@ class Shifts:
         self._users = Counter[str]()
         self._last_used: dict[str, float] = {}
         self._changing = asyncio.Lock()
+        self._user_left = asyncio.Event()
         self._leaving = False
 
     def unfit(self, job: str) -> bool:
@@ -42,7 +43,8 @@ class Shifts:
                     raise LeaseLost
                 # The old run is over, so its leases are lost, and their work is being cancelled.
                 while self._users[job]:
-                    await asyncio.sleep(0.05)
+                    self._user_left.clear()
+                    await self._user_left.wait()
                 await self._end(job)
             shift = self._open.get(job) or await self._begin(job, run)
             self._users[job] += 1
@@ -51,6 +53,7 @@ class Shifts:
         finally:
             self._users[job] -= 1
             self._last_used[job] = time.monotonic()
+            self._user_left.set()
 
     def hear(self, stops: Mapping[tuple[str, int], Status | None]) -> None:
         """`stops` has each running Job and its run, with how it was stopped if it was."""
