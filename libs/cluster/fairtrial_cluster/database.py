@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 import asyncpg
 
 from fairtrial_cluster.config import Config
-from fairtrial_formats.errors import InputError, Unreachable
+from fairtrial_formats.errors import FairtrialError, InputError, Unreachable
 from fairtrial_wire import telemetry
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ _Result = TypeVar("_Result")
 _CONNECTIONS = 8
 _SECONDS_FOR_A_STATEMENT = 120
 _NEVER = timedelta(days=3650)
+_REFUSALS = (asyncpg.InvalidAuthorizationSpecificationError, asyncpg.InvalidCatalogNameError)
 _PASSING = (
     OSError,
     asyncpg.InterfaceError,
@@ -94,6 +95,19 @@ async def _unchanged(_: object) -> None:
     """No session state is set, so a connection goes back to the pool without a round trip."""
 
 
+async def _connect(*arguments: Any, **options: Any) -> Connection:
+    try:
+        return cast(Connection, await asyncpg.connect(*arguments, **options))
+    except OSError:
+        raise
+    except ValueError:
+        # Its own message may quote a part of the password.
+        raise InputError(
+            "FAIRTRIAL_DATABASE_URL cannot be read. Give postgresql://USER@HOST:PORT/DATABASE, "
+            "with any password percent-encoded or in PGPASSWORD."
+        ) from None
+
+
 @asynccontextmanager
 async def open_database(config: Config, patience: float = 30) -> AsyncIterator[Database]:
     pool = await asyncpg.create_pool(
@@ -102,6 +116,7 @@ async def open_database(config: Config, patience: float = 30) -> AsyncIterator[D
         max_size=_CONNECTIONS,
         timeout=10,
         command_timeout=_SECONDS_FOR_A_STATEMENT,
+        connect=_connect,
         reset=_unchanged,
         server_settings={
             # A process that hangs inside a transaction must not keep its locks.
@@ -113,5 +128,11 @@ async def open_database(config: Config, patience: float = 30) -> AsyncIterator[D
     )
     try:
         yield Database(pool, patience)
+    except _REFUSALS as error:
+        raise FairtrialError(
+            f"PostgreSQL refused: {error}. Check FAIRTRIAL_DATABASE_URL and PGPASSWORD."
+        ) from None
+    except asyncpg.UndefinedTableError as error:
+        raise FairtrialError(f"PostgreSQL says: {error}. Run `fairtrial admin migrate`.") from None
     finally:
         pool.terminate()

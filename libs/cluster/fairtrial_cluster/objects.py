@@ -12,7 +12,7 @@ from obstore.store import from_url
 
 from fairtrial_cluster.config import Config
 from fairtrial_formats.document import digest_of
-from fairtrial_formats.errors import Code, Fault, Unreachable
+from fairtrial_formats.errors import Code, Fault, InputError, Unreachable
 from fairtrial_wire import telemetry
 
 _Result = TypeVar("_Result")
@@ -30,7 +30,15 @@ def package_key(project: str, digest: str) -> str:
 class Objects:
     def __init__(self, config: Config, patience: float = 30) -> None:
         retries = {"max_retries": 2, "retry_timeout": timedelta(seconds=10)}
-        self._store = from_url(config.required("store_url"), retry_config=retries)  # type: ignore[call-overload]
+        url = config.required("store_url")
+        try:
+            self._store = from_url(url, retry_config=retries)  # type: ignore[call-overload]
+        except (ValueError, BaseError) as error:
+            reason = str(error).partition("\n")[0]
+            raise InputError(
+                f"Cannot open the store {url}: {reason}. Give s3://BUCKET/PREFIX, and check the "
+                "AWS_ variables."
+            ) from None
         self._patience, self._turns = patience, asyncio.Semaphore(_AT_ONCE)
 
     async def put(self, key: str, content: bytes | Path) -> None:

@@ -96,7 +96,7 @@ def main(name: str) -> None:
     try:
         with telemetry.reporting_as(name):
             uvloop.run(_serve(name, read_config()))
-    except FairtrialError as error:
+    except (FairtrialError, OSError) as error:
         print(error, file=sys.stderr)
         sys.exit(2)
 
