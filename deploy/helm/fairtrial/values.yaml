@@ -30,8 +30,9 @@ web:
   url: ""
   service: {type: ClusterIP, port: 8444, annotations: {}}
   resources:
-    requests: {cpu: 50m, memory: 256Mi}
-    limits: {memory: 2Gi, ephemeral-storage: 3Gi}
+    requests: {cpu: 50m, memory: 256Mi, ephemeral-storage: 3Gi}
+    # 2 GB of copies of Jobs, and up to 4 GB while a release is prepared.
+    limits: {memory: 2Gi, ephemeral-storage: 7Gi}
 endpoint:
   replicas: 1
   service: {type: ClusterIP, port: 8445, annotations: {}}
