@@ -18,3 +18,11 @@ def team():
             yield team
     except MissingTool as error:
         lacking(str(error))
+
+
+@pytest.fixture(scope="session")
+def site(team):
+    from tests.team.web.site import Site
+
+    yield Site(team)
+    assert "Traceback" not in "".join(log.read_text() for log in team.folder.glob("*/web.log"))
