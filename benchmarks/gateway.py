@@ -23,7 +23,7 @@ from benchmarks import gateways
 from benchmarks.gateways import Gateway
 from benchmarks.model import loopback_model
 from benchmarks.timing import BenchmarkFailed
-from fairtrial_wire.descriptors import allow_many_files
+from fairtrial_wire.process import fit_for_serving
 from tests.gateway.speaking import Say, chat_reply, encoded, start_stream
 
 Workload = Callable[..., Iterator[bytes]]
@@ -43,7 +43,7 @@ _together = asyncio.Barrier(STREAMS)
 
 
 def run() -> None:
-    allow_many_files()
+    fit_for_serving()
     contenders = {
         "fairtrial": gateways.fairtrial,
         "LiteLLM": gateways.litellm,

@@ -141,8 +141,7 @@ def _leaks(
 
 
 def _with_a_reference(resolved: Resolved) -> list[str]:
-    """Where every Verifier is a `match`, the expected value serves as one."""
-    matched = all(verifier.match for verifier in resolved.plan.verifiers)
+    matched = resolved.plan.only_matches
     return [task.id for task in resolved.read_tasks() if matched or task.reference is not None]
 
 

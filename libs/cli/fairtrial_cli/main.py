@@ -95,6 +95,8 @@ def main() -> None:
     gc.set_threshold(100_000, 50, 100)
     # gRPC would log each connection that ends.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # Pydantic would read the metadata of every installed package, in search of plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     status = _run()
     gc.freeze()
     sys.exit(status)

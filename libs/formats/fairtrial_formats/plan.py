@@ -317,6 +317,11 @@ class Plan(Document):
         return any(verifier.harbor for verifier in self.verifiers)
 
     @property
+    def only_matches(self) -> bool:
+        """Whether every Verifier is a `match`, so that a Task's expected value is a reference."""
+        return all(verifier.match for verifier in self.verifiers)
+
+    @property
     def callers(self) -> tuple[AgentPlan, ...]:
         return (*self.players, *self.assistants)
 

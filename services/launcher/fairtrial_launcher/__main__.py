@@ -17,7 +17,7 @@ from typing import Any
 import orjson
 
 from fairtrial_formats.errors import FairtrialError
-from fairtrial_wire.descriptors import allow_many_files
+from fairtrial_wire.process import fit_for_serving, prefer_throughput
 
 _LONGEST_TEMP_FOLDER = 60
 """A Unix socket's whole path must fit in about a hundred bytes."""
@@ -39,7 +39,8 @@ def _import_aiohttp() -> None:
 
 def main() -> None:
     gc.disable()
-    allow_many_files()
+    fit_for_serving()
+    prefer_throughput()
     # Each service would search every installed package for one, and load it beside its keys.
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
     _import_aiohttp()

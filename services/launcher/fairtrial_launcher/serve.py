@@ -18,8 +18,8 @@ from fairtrial_formats.signed import Role
 from fairtrial_launcher.health import refuse_expired, reporting_health
 from fairtrial_launcher.pod import COMPANIONS, accompanied, accompany
 from fairtrial_wire import telemetry
-from fairtrial_wire.descriptors import allow_many_files
 from fairtrial_wire.node import Node
+from fairtrial_wire.process import fit_for_serving
 from fairtrial_wire.settings import Settings
 from fairtrial_wire.variables import machine_settings
 
@@ -89,10 +89,9 @@ def main(name: str) -> None:
     # The first process of a container never gets a signal that it has no handler for.
     for number in _STOPS:
         signal.signal(number, lambda *_: os._exit(0))
-    allow_many_files()
+    fit_for_serving()
     # A sandbox has a user id of its own, and must be able to read its package.
     os.umask(0o022)
-    gc.set_threshold(20_000, 20, 100)
     try:
         with telemetry.reporting_as(name):
             uvloop.run(_serve(name, read_config()))

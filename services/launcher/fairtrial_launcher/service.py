@@ -75,7 +75,6 @@ def become(name: str, line: socket.socket) -> NoReturn:
         os.dup2(nothing.fileno(), 1)
     with suppress(OSError):
         Path("/proc/self/comm").write_text(f"ft-{name}")
-    gc.set_threshold(20_000, 20, 100)
     gc.enable()
     try:
         uvloop.new_event_loop().run_until_complete(_serve(name, line))

@@ -33,7 +33,7 @@ def script_for(plan: Plan, agent: AgentPlan, task: Task) -> Script | None:
 def _reference(plan: Plan, task: Task) -> Script:
     if task.reference is not None:
         return task.reference
-    if all(verifier.match for verifier in plan.verifiers):
+    if plan.only_matches:
         answer = task.expected[0] if isinstance(task.expected, list) else task.expected
         return [ReferenceReply(reply=str(answer))]
     raise Fault(Code.NO_REFERENCE, f"Task {task.id!r} has no `reference` to play.")

@@ -79,7 +79,7 @@ def serve(folder: Path, as_json: bool, prices: dict[str, Any], **options: Any) -
 
     from fairtrial_gateway.alone import server
     from fairtrial_wire import telemetry
-    from fairtrial_wire.descriptors import allow_many_files
+    from fairtrial_wire.process import fit_for_serving
 
     def announce(url: str) -> None:
         if as_json:
@@ -88,9 +88,8 @@ def serve(folder: Path, as_json: bool, prices: dict[str, Any], **options: Any) -
             print(f"The gateway is at {url}. Give its clients one of its keys, and:")
             print(f"  OPENAI_BASE_URL={url}/v1\n  ANTHROPIC_BASE_URL={url}", flush=True)
 
-    allow_many_files()
+    fit_for_serving()
     gc.freeze()
-    gc.set_threshold(20_000, 20, 100)
     priced = {name: Prices(**each) for name, each in prices.items()}
     with telemetry.reporting_as("gateway"):
         uvloop.run(server.serve(folder, announce, prices=priced, **options))
