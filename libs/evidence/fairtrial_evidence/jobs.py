@@ -10,7 +10,7 @@ from typing import TypeVar
 import orjson
 
 from fairtrial_evidence.damage import reading
-from fairtrial_evidence.marks import copy_of, trust_in
+from fairtrial_evidence.marks import audit_mark, copy_of, trust_in
 from fairtrial_evidence.store import Store
 from fairtrial_formats.document import Document
 from fairtrial_formats.errors import FairtrialError, InputError
@@ -64,11 +64,6 @@ def _the_one(noun: str, prefix: str, matches: Sequence[Path], where: str) -> Pat
             f"{prefix!r} fits {len(matches)} {noun}s, such as {some}. Give more of it."
         )
     return matches[0]
-
-
-def audit_mark(folder: Path) -> Path:
-    """An empty file, which exists if `fairtrial audit` started the Job."""
-    return folder.parent.parent / "audits" / folder.name
 
 
 def find_job(store: Store, prefix: str) -> Path:

@@ -1,4 +1,4 @@
-"""Which Jobs came from elsewhere: imported, or copied from a cluster.
+"""Where a Job came from: an import, a cluster or an audit.
 
 A mark lies outside its Job's folder, so the folder still verifies and no bundle can supply one.
 """
@@ -46,6 +46,11 @@ class Copy(Document):
 
 def _mark_of(folder: Path, kind: str = "imports") -> Path:
     return folder.parent.parent / kind / f"{folder.name}.json"
+
+
+def audit_mark(folder: Path) -> Path:
+    """An empty file, which exists if `fairtrial audit` started the Job."""
+    return folder.parent.parent / "audits" / folder.name
 
 
 def mark_copy(folder: Path, copy: Copy) -> None:

@@ -65,7 +65,7 @@ def _play(
     start: Path, allow_env: tuple[str, ...], request: "JobRequest", pinned: "Pinned"
 ) -> "JobResult":
     from fairtrial._submission import submit
-    from fairtrial_evidence.jobs import audit_mark
+    from fairtrial_evidence.marks import audit_mark
     from fairtrial_formats.errors import FairtrialError
 
     with following.deployment() as deployment:

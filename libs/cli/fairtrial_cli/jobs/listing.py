@@ -17,8 +17,8 @@ _Row = dict[str, Any]
 
 def _here(start: Path) -> Iterator[_Row]:
     from fairtrial_cli.stored import jobs_of
-    from fairtrial_evidence.jobs import audit_mark, job_folders, read_summary
-    from fairtrial_evidence.marks import copy_of
+    from fairtrial_evidence.jobs import job_folders, read_summary
+    from fairtrial_evidence.marks import audit_mark, copy_of
 
     jobs = jobs_of(start)
     for folder in job_folders(jobs.store):
