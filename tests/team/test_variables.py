@@ -27,10 +27,13 @@ async def test_a_wrong_database_is_explained(team, password, name, told):
             await list_people(database)
 
 
-@pytest.mark.parametrize("url", ["bucket", "ftp://bucket"])
-def test_what_is_no_store_is_explained(url):
-    with pytest.raises(InputError, match="Give s3://"):
+@pytest.mark.parametrize(
+    "url", ["bucket", "ftp://bucket", "minio://me:hunter2@bucket", "s3://me:hunter2/a b@bucket"]
+)
+def test_what_is_no_store_is_explained_without_its_password(url):
+    with pytest.raises(InputError, match=r"bucket.*Give s3://") as refusal:
         Objects(Config(store_url=url))
+    assert "hunter2" not in str(refusal.value)
 
 
 def test_a_service_whose_work_folder_is_of_no_use_says_so(team, tmp_path):

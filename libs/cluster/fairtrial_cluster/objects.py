@@ -34,9 +34,11 @@ class Objects:
         try:
             self._store = from_url(url, retry_config=retries)  # type: ignore[call-overload]
         except (ValueError, BaseError) as error:
-            reason = str(error).partition("\n")[0]
+            # What stands before an @ may be a password, and the error may quote the whole URL.
+            _, at, place = url.rpartition("@")
+            reason = "it is no store's URL" if at else str(error).partition("\n")[0]
             raise InputError(
-                f"Cannot open the store {url}: {reason}. Give s3://BUCKET/PREFIX, and check the "
+                f"Cannot open the store {place}: {reason}. Give s3://BUCKET/PREFIX, and check the "
                 "AWS_ variables."
             ) from None
         self._patience, self._turns = patience, asyncio.Semaphore(_AT_ONCE)
