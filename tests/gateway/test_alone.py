@@ -15,6 +15,8 @@ import httpx2
 import openai
 import pytest
 
+from fairtrial_gateway.alone import traces
+from fairtrial_trust.redaction import Redactor
 from tests.gateway.alone import OWN_KEY, Home
 from tests.gateway.rig import HELLO, KEY
 from tests.gateway.speaking import PROTOCOLS, Say, speaking
@@ -147,21 +149,22 @@ def test_traces_group_calls_that_take_turns_into_their_conversations(gateway, pr
     assert KEY.encode() not in gateway.home.stored_bytes()
 
 
+def limit_files(gateway, size):
+    resource.prlimit(gateway.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+
 def test_calls_are_refused_while_they_cannot_be_traced(provider, tmp_path):
     provider.respond = speaking(Say("Hi."))
 
     def say(text):
         return gateway.ask(messages=[*HELLO, *HELLO, {"role": "user", "content": text}])
 
-    def limit_files(size):
-        resource.prlimit(gateway.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
-
     with Home(tmp_path, provider).serving() as gateway:
         say("before")
-        limit_files(10)
+        limit_files(gateway, 10)
         say("lost")
         assert code_of(say("refused")) == (503, "storage_failed")
-        limit_files(resource.RLIM_INFINITY)
+        limit_files(gateway, resource.RLIM_INFINITY)
         assert say("after").status_code == 200
     gateway.home.cli("traces", "--output", tmp_path / "out.jsonl")
     found = [
@@ -169,6 +172,31 @@ def test_calls_are_refused_while_they_cannot_be_traced(provider, tmp_path):
     ]
     assert found == [["Hello", "Hello", text, "Hi."] for text in ("before", "after")]
     assert len(list(gateway.home.folder.glob("traces/*"))) == 2
+
+
+def test_a_trace_that_is_cut_short_spoils_no_other(provider, tmp_path):
+    provider.respond = speaking(Say("Hi."))
+    with Home(tmp_path, provider).serving() as gateway:
+        gateway.ask()
+        (first,) = gateway.home.folder.glob("traces/*")
+        limit_files(gateway, first.stat().st_size + 20)
+        gateway.ask()
+        assert not first.read_bytes().endswith(b"\n")
+        limit_files(gateway, resource.RLIM_INFINITY)
+        gateway.ask()
+    told = gateway.home.cli("traces", "--output", tmp_path / "out.jsonl", "--json")
+    assert told.json["conversations"] == 2
+
+
+def test_tracing_stays_broken_while_a_new_days_file_has_no_folder(tmp_path, monkeypatch):
+    book = traces.Traces(folder := tmp_path / "traces", Redactor({}))
+    folder.rename(tmp_path / "old")
+    folder.touch()
+    monkeypatch.setattr(traces, "today", lambda: "9999-12-31")
+    with pytest.raises(FileExistsError):
+        book.add("key", None)
+    with pytest.raises(FileExistsError):
+        book.recover()
 
 
 def test_a_base_url_may_have_v1_once_too_often_or_not_at_all(gateway):

@@ -22,15 +22,16 @@ _OVERHEAD_BYTES = 4096
 class Traces:
     def __init__(self, folder: Path, redactor: Redactor) -> None:
         self._folder, self._redactor = folder, redactor
+        self._broken = False
         self._begin()
 
     def recover(self) -> None:
         """A file ends at a failed write: later calls could not refer to the one that it lacks."""
-        if self._writer.failure:
+        if self._broken:
             self._begin()
 
     def add(self, key: str, report: Report) -> None:
-        if self._writer.failure or self._calls == _CALLS_A_FILE or self._day != today():
+        if self._broken or self._calls == _CALLS_A_FILE or self._day != today():
             self._begin()
         # Hundreds of conversations may be under way, so each opening has its own memory.
         opening = hash((key, orjson.dumps(report.question.messages[:2])))
@@ -39,6 +40,7 @@ class Traces:
         deltas = self._recent[opening] = deltas or Deltas()
         self._writer.append(report.call(self._calls, key, deltas))
         if self._writer.failure:
+            self._broken = True
             raise self._writer.failure
         self._calls += 1
         self._size += deltas.size + _OVERHEAD_BYTES
@@ -46,6 +48,7 @@ class Traces:
             self._size -= self._recent.pop(next(iter(self._recent))).size + _OVERHEAD_BYTES
 
     def _begin(self) -> None:
+        self._broken = True
         self._day, self._calls, self._size = today(), 0, 0
         self._recent: dict[int, Deltas] = {}
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -56,3 +59,4 @@ class Traces:
         if self._writer.failure:
             path.unlink(missing_ok=True)
             raise self._writer.failure
+        self._broken = False
