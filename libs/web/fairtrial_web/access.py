@@ -10,13 +10,11 @@ import secrets
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from fairtrial_web.forgery import is_secret, require_origin
+
 _TICKET_PATH = "/open/"
 # Any port, since a tunnel may change it. A name that an outsider's DNS can answer is refused.
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:[0-9]{1,5})?")
-
-
-def _same(given: str, secret: str) -> bool:
-    return secrets.compare_digest(given.encode(errors="replace"), secret.encode())
 
 
 class TokenGate:
@@ -31,18 +29,16 @@ class TokenGate:
 
     @web.middleware
     async def admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        host, origin = request.headers.get("Host", ""), request.headers.get("Origin")
+        host = request.headers.get("Host", "")
         if not _OWN_HOST.fullmatch(host):
             raise web.HTTPForbidden(text="This app answers only at 127.0.0.1 and localhost.")
-        only_reads = request.method in ("GET", "HEAD")
-        if origin != f"http://{host}" and not (origin is None and only_reads):
-            raise web.HTTPForbidden(text="This app answers only its own pages.")
-        if self._ticket and _same(request.path, self._ticket[0]):
+        require_origin(request, f"http://{host}")
+        if self._ticket and is_secret(request.path, self._ticket[0]):
             target, self._ticket = self._ticket[1], None
             raise web.HTTPSeeOther(target)
-        if _same(request.path + "/", self.base):
+        if is_secret(request.path + "/", self.base):
             raise web.HTTPSeeOther(self.base)
-        if not _same(request.path[: len(self.base)], self.base):
+        if not is_secret(request.path[: len(self.base)], self.base):
             raise web.HTTPForbidden(
                 text="Open the address that `fairtrial view` printed. It is new at each start."
             )

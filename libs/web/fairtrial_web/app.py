@@ -8,9 +8,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from fairtrial_evidence.damage import parsing
-from fairtrial_formats.errors import (
-    FairtrialError,
-)
+from fairtrial_formats.errors import FairtrialError
 from fairtrial_formats.plan import Task
 from fairtrial_formats.results import Grading, JobResult, TrialResult
 from fairtrial_formats.trajectory import Trajectory

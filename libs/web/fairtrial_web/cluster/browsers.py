@@ -10,6 +10,7 @@ from aiohttp.typedefs import Handler
 from fairtrial_cluster.accounts.sessions import SESSION_LIFETIME
 from fairtrial_cluster.config import Config
 from fairtrial_formats.errors import Forbidden, InputError
+from fairtrial_web.forgery import is_secret, require_origin
 
 COOKIE = "__Host-session"
 _ORIGIN = re.compile(r"https://([a-z0-9.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?")
@@ -29,9 +30,7 @@ class Site:
     async def admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         if request.headers.get("Host", "").lower().removesuffix(":443") != self._host:
             raise web.HTTPMisdirectedRequest(text=f"This app answers only at {self.origin}.")
-        origin, only_reads = request.headers.get("Origin"), request.method in ("GET", "HEAD")
-        if origin != self.origin and not (origin is None and only_reads):
-            raise web.HTTPForbidden(text="This app answers only its own pages.")
+        require_origin(request, self.origin)
         return await handler(request)
 
     def address_of(self, request: web.Request) -> str:
@@ -68,5 +67,5 @@ def form_token(session: str) -> str:
 
 
 def check_form_token(session: str, given: str) -> None:
-    if not hmac.compare_digest(given.encode(errors="replace"), form_token(session).encode()):
+    if not is_secret(given, form_token(session)):
         raise Forbidden("This form is from an earlier sign-in. Load its page again.")

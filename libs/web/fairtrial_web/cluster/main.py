@@ -1,7 +1,6 @@
 """Wires `fairtrial serve web`. It holds no signing key, and keeps nothing but copies."""
 
 import shutil
-import ssl
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -9,10 +8,8 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 
 from fairtrial_cluster.config import Config
-from fairtrial_cluster.keys import tls_in
+from fairtrial_cluster.https import listen
 from fairtrial_cluster.storage import open_storage
-from fairtrial_formats.errors import InputError
-from fairtrial_sandbox.network import split_target
 from fairtrial_web.app import warm_up
 from fairtrial_web.cluster.cache import Cache
 from fairtrial_web.cluster.pages.values import sealing_key
@@ -20,12 +17,6 @@ from fairtrial_web.cluster.portal import Portal
 from fairtrial_wire.settings import Settings
 
 _PAGES_AT_ONCE = 32
-
-
-def _tls(config: Config) -> ssl.SSLContext:
-    tls, context = tls_in(config.keys), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(*tls.served[0])
-    return context
 
 
 @asynccontextmanager
@@ -44,11 +35,7 @@ async def running(_: Settings, config: Config) -> AsyncIterator[None]:
         warm_up()
         await runner.setup()
         try:
-            try:
-                host, port = split_target(config.listen)
-                await web.TCPSite(runner, host, port, ssl_context=_tls(config)).start()
-            except (OSError, ValueError) as error:
-                raise InputError(f"Cannot serve HTTPS at {config.listen}: {error}.") from None
+            await listen(runner, config)
             yield
         finally:
             await runner.cleanup()
