@@ -30,6 +30,10 @@ class Patience:
     """Counted from the provider's last answer to anyone."""
 
 
+CLIENT_RETRIES = Patience(faults=1, rate_limits=0)
+"""For a client that has retries of its own, and is told of a rate limit at once."""
+
+
 class Account(ABC):
     patience: ClassVar[Patience]
     max_requests: ClassVar[int]

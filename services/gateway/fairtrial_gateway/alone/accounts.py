@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fairtrial_formats.errors import Fault, InputError
 from fairtrial_gateway import guards
-from fairtrial_gateway.account import Account, Patience
+from fairtrial_gateway.account import CLIENT_RETRIES, Account
 from fairtrial_gateway.alone.keys import FROM_ENVIRONMENT, Grant, KeyRing, fingerprint, read_grant
 from fairtrial_gateway.alone.ledger import Ledger
 from fairtrial_gateway.alone.metrics import Metrics
@@ -56,8 +56,7 @@ class Books:
 
 
 class KeyAccount(Account):
-    # A client has retries of its own, and is told of a rate limit at once.
-    patience = Patience(faults=1, rate_limits=0)
+    patience = CLIENT_RETRIES
     max_requests = 4096
 
     def __init__(self, grant: Grant, purse: Purse | None, routes: Routes, books: Books) -> None:

@@ -8,9 +8,9 @@ import orjson
 
 from fairtrial_evidence.chain import RecordWriter
 from fairtrial_formats.records import Opened
-from fairtrial_gateway.alone.ledger import today
 from fairtrial_gateway.deltas import Deltas
 from fairtrial_gateway.report import Report
+from fairtrial_gateway.totals import today
 from fairtrial_trust.redaction import Redactor
 
 _CALLS_A_FILE = 10_000

@@ -4,22 +4,17 @@ import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Literal
 
 from yarl import URL
 
 from fairtrial_formats.errors import InputError
 from fairtrial_formats.plan import ModelPlan, Prices, Protocol
 from fairtrial_formats.providers import PROVIDERS
-from fairtrial_gateway.failures import Failure
 from fairtrial_gateway.models import Model, Providers
-from fairtrial_gateway.provider import Provider
-from fairtrial_protocols.dialects import MESSAGES, RESPONSES, Dialect
-from fairtrial_protocols.shape import Malformed, checking_shape
+from fairtrial_gateway.sellers import Seller, likely_seller, names_at
+from fairtrial_protocols.dialects import RESPONSES, Dialect
 
-Seller = Literal["openai", "anthropic"]
 _MAX_MODELS = 1000
-_LISTING_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -64,20 +59,6 @@ def _is_http(text: str) -> bool:
         url = URL(text)
         return url.scheme in ("http", "https") and bool(url.host) and not url.user
     return False
-
-
-def likely_seller(name: str, dialect: Dialect) -> Seller:
-    claude = name.startswith("claude") or (dialect is MESSAGES and not name.startswith("gpt"))
-    return "anthropic" if claude else "openai"
-
-
-async def names_at(provider: Provider) -> list[str]:
-    """Its models, if it lists them."""
-    with suppress(Failure, Malformed, TimeoutError), checking_shape():
-        async with asyncio.timeout(_LISTING_SECONDS):
-            listing = await provider.fetch("models")
-        return [str(each["id"]) for each in listing.body["data"]]
-    return []
 
 
 class Routes:

@@ -15,8 +15,7 @@ from fairtrial_cluster.policy import ModelList
 from fairtrial_cluster.usage import holder_of, this_month, usage_of
 from fairtrial_formats.errors import Fault, Forbidden, Unauthenticated, Unreachable
 from fairtrial_gateway import guards
-from fairtrial_gateway.account import Account
-from fairtrial_gateway.alone.accounts import KeyAccount
+from fairtrial_gateway.account import CLIENT_RETRIES, Account
 from fairtrial_gateway.budget import Budget
 from fairtrial_gateway.cluster.budgets import Treasury
 from fairtrial_gateway.cluster.shelves import Shelf
@@ -39,7 +38,7 @@ _EDITION = """
 
 
 class _Member(Account):
-    patience = KeyAccount.patience
+    patience = CLIENT_RETRIES
     max_requests = 1024
 
     def __init__(

@@ -7,10 +7,10 @@ from fairtrial_cluster.policy import ModelList, ModelRule
 from fairtrial_formats.errors import Fault
 from fairtrial_formats.plan import ModelPlan, Protocol
 from fairtrial_formats.providers import PROVIDERS
-from fairtrial_gateway.alone.upstreams import likely_seller, names_at
 from fairtrial_gateway.models import Model, Providers
 from fairtrial_gateway.provider import Provider
 from fairtrial_gateway.refusal import Refusal, refuse
+from fairtrial_gateway.sellers import likely_seller, names_at
 from fairtrial_project.problems import listed
 from fairtrial_protocols.dialects import RESPONSES, Dialect
 

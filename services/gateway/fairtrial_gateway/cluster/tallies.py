@@ -12,8 +12,8 @@ from fairtrial_cluster.access import Principal
 from fairtrial_cluster.database import Database
 from fairtrial_cluster.draws import storable
 from fairtrial_cluster.usage import Used, holder_of, record_usage
-from fairtrial_gateway.alone.ledger import Entry, Total, today
 from fairtrial_gateway.report import Report
+from fairtrial_gateway.totals import Entry, Total, today
 from fairtrial_wire import telemetry
 
 _GATHER_SECONDS = 0.25
