@@ -1,7 +1,7 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 STUBS ?= libs/wire/fairtrial_wire/v1
-LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
+LOCK := uv pip compile --quiet --universal --python-version 3.14 --generate-hashes --no-header --no-annotate
 
 .PHONY: demo test test-slow test-cluster lint format bench docs stubs lock
 
