@@ -110,7 +110,9 @@ def _open_relay(orders: Orders) -> Relay:
 
 
 def _start_program(orders: Orders, doors: dict[int, int], descriptors: list[int]) -> NoReturn:
-    os.dup2(os.memfd_create("orders"), 0)
+    from fairtrial_sandbox.jail.inside.linux import memory_file
+
+    os.dup2(memory_file("orders"), 0)
     os.dup2(2, 1)
     told = [orders["program"], doors, descriptors, orders["libraries"]]
     os.pwrite(0, json.dumps(told).encode(), 0)

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 from fairtrial_sandbox.installation import python_command, python_variables
 from fairtrial_sandbox.interface import SandboxFailed
+from fairtrial_sandbox.jail.inside import linux
 from fairtrial_sandbox.jail.inside.protocol import ORDER, REPORT, Report, Spec
 from fairtrial_sandbox.streams import readable
 
@@ -132,14 +133,14 @@ async def start_jail(spec: Spec, joins: list[int], log: int) -> AsyncIterator[Li
         finally:
             loop.remove_reader(control.fileno())
             lifeline.shutdown(socket.SHUT_RDWR)
-            pidfd = os.pidfd_open(keeper.pid)
+            pidfd = linux.pidfd_open(keeper.pid)
             stack.callback(os.close, pidfd)
             await readable(pidfd)
             keeper.wait()
 
 
 def _start_keeper(spec: Spec, passed: list[int], log: int) -> subprocess.Popen[bytes]:
-    with open(os.memfd_create("spec"), "w+") as file:
+    with open(linux.memory_file("spec"), "w+") as file:
         json.dump(spec, file)
         file.seek(0)
         return subprocess.Popen(

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import signal
 import socket
 import stat
 from collections.abc import Callable, Sequence
@@ -183,7 +182,7 @@ class JailSandbox(Sandbox):
             self._is_signalled = True
             self._was_running = self._status is None and self._pid > 0 and not self._line.has_ended
             with suppress(ProcessLookupError):
-                signal.pidfd_send_signal(self._init, signal.SIGKILL)
+                linux.pidfd_kill(self._init)
 
     def _on_death(self) -> None:
         asyncio.get_running_loop().remove_reader(self._init)

@@ -26,7 +26,7 @@ def main() -> None:
 
     either = select.poll()
     either.register(lifeline, select.POLLIN)
-    either.register(os.pidfd_open(pid), select.POLLIN)
+    either.register(linux.pidfd_open(pid), select.POLLIN)
     either.poll()
     # The kernel kills every process of a namespace with its PID 1, and waits for them.
     os.kill(pid, signal.SIGKILL)

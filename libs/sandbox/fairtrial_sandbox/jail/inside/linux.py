@@ -1,4 +1,4 @@
-"""The system calls that Python 3.11 does not wrap."""
+"""The system calls that not every build of Python wraps. Conda's has no pidfd and no memfd."""
 
 import ctypes
 import os
@@ -82,6 +82,19 @@ def set_file_owner(uid: int) -> None:
     """Choose whose files this thread makes."""
     _libc.setfsgid(uid)
     _libc.setfsuid(uid)
+
+
+def memory_file(name: str) -> int:
+    close_on_exec = 1
+    return _checked(_libc.memfd_create(name.encode(), close_on_exec), "memfd_create")
+
+
+def pidfd_open(pid: int) -> int:
+    return _checked(_libc.syscall(434, pid, 0), "pidfd_open")
+
+
+def pidfd_kill(pidfd: int) -> None:
+    _checked(_libc.syscall(424, pidfd, signal.SIGKILL, None, 0), "pidfd_send_signal")
 
 
 def child_signals() -> int:

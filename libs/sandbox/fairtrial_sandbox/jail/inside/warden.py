@@ -58,7 +58,7 @@ def _use_up_a_pid() -> None:
 
 def _await_first_request(inits: socket.socket, control: socket.socket, pid: int) -> None:
     """Until then, tell the service if the template ends, and how."""
-    if inits.fileno() not in select.select([inits.fileno(), os.pidfd_open(pid)], [], [])[0]:
+    if inits.fileno() not in select.select([inits.fileno(), linux.pidfd_open(pid)], [], [])[0]:
         report(control, Report.EXITED, value=os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
         os._exit(0)
 
@@ -71,7 +71,7 @@ def _supply_inits(inits: socket.socket) -> NoReturn:
     while inits.recv(1):
         pid, stack = linux.start_idle_init()
         stacks[pid] = stack
-        pidfd = os.pidfd_open(pid)
+        pidfd = linux.pidfd_open(pid)
         socket.send_fds(inits, [b"."], [pidfd])
         os.close(pidfd)
         if len(stacks) > most:
