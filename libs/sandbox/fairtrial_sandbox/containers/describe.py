@@ -16,7 +16,7 @@ if __name__ == "__main__":
     assert sys.implementation.name == "cpython" and sys.hexversion >= 0x030B0000
     assert not sysconfig.get_config_var("Py_GIL_DISABLED")
     # A "minimal" package of Python lacks some.
-    for module in ("asyncio", "decimal", "ssl"):
+    for module in ("asyncio", "ctypes", "decimal", "ssl"):
         import_module(module)
     library, version = platform.libc_ver()
     target = {

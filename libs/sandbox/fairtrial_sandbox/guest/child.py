@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from fairtrial_sandbox.guest import program
 from fairtrial_sandbox.guest.mux import Kind
+from fairtrial_sandbox.jail.inside import linux
 
 
 def run(
@@ -16,7 +17,7 @@ def run(
     os.setsid()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    program.close_all_but(line.fileno(), notes.fileno())
+    linux.close_all_but(line.fileno(), notes.fileno())
     program.set_variables(spec, os.getcwd(), doors)
     loaded = program.load(spec, lambda text: notes.sendall(bytes([Kind.REFUSED]) + text))
     notes.sendall(bytes([Kind.LOADED]))

@@ -87,14 +87,6 @@ def exit_with(error: BaseException) -> NoReturn:
         _exit(status)
 
 
-def close_all_but(*kept: int) -> None:
-    """Close every descriptor other than the standard three and `kept`."""
-    start = 3
-    for descriptor in (*sorted(kept), 2**31 - 1):
-        os.closerange(start, descriptor)
-        start = descriptor + 1
-
-
 def _exit(status: int) -> NoReturn:
     with suppress(Exception):
         sys.stdout.flush()

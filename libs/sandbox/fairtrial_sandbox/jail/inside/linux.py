@@ -1,4 +1,7 @@
-"""The system calls that not every build of Python wraps. Conda's has no pidfd and no memfd."""
+"""The system calls that not every build of Python wraps.
+
+Conda's has no pidfd and no memfd, and its `os.closerange` makes one call for each number.
+"""
 
 import ctypes
 import os
@@ -82,6 +85,15 @@ def set_file_owner(uid: int) -> None:
     """Choose whose files this thread makes."""
     _libc.setfsgid(uid)
     _libc.setfsuid(uid)
+
+
+def close_all_but(*kept: int) -> None:
+    """Close every descriptor other than the standard three and `kept`."""
+    close_range, start = 436, 3
+    for end in (*sorted(kept), 2**31 - 1):
+        if start < end:
+            _checked(_libc.syscall(close_range, start, end - 1, 0), "close_range")
+        start = max(start, end + 1)
 
 
 def memory_file(name: str) -> int:

@@ -4,7 +4,6 @@ import os
 import resource
 import socket
 
-from fairtrial_sandbox.guest.program import close_all_but
 from fairtrial_sandbox.jail.inside import linux, loopback, seccomp, tree
 from fairtrial_sandbox.jail.inside.protocol import SCRATCH, Report, Spec
 from fairtrial_sandbox.jail.inside.reporting import report
@@ -50,7 +49,7 @@ def enter(
     scratch = os.open(SCRATCH, os.O_RDONLY)
     report(control, Report.STARTED, number, descriptors=[scratch, *served])
     control.close()
-    close_all_but(line)
+    linux.close_all_but(line)
     os.set_inheritable(line, False)
     return socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, line)
 

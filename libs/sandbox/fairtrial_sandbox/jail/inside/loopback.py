@@ -8,7 +8,6 @@ from typing import NoReturn
 from fairtrial_sandbox.guest import addresses, names
 from fairtrial_sandbox.guest.loop import PollLoop
 from fairtrial_sandbox.guest.mux import Mux
-from fairtrial_sandbox.guest.program import close_all_but
 from fairtrial_sandbox.guest.relay import Relay, Routes, listen
 from fairtrial_sandbox.jail.inside import linux, refusals, seccomp
 from fairtrial_sandbox.jail.inside.protocol import Spec
@@ -45,7 +44,7 @@ def _start_relay(routes: Routes, stream: int) -> None:
 
 
 def _run_relay(relay: Relay, stream: int, routes: Routes) -> NoReturn:
-    close_all_but(stream, *(listener.fileno() for listener in relay.sockets))
+    linux.close_all_but(stream, *(listener.fileno() for listener in relay.sockets))
     linux.keep_capabilities(linux.CAP_NET_BIND_SERVICE, *[linux.CAP_NET_RAW] * routes["is_open"])
     seccomp.SANDBOX.install()
     loop = PollLoop()

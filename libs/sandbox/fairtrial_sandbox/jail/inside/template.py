@@ -21,7 +21,7 @@ _MAX_DESCRIPTORS = 8
 def run(spec: Spec, control: socket.socket, host_proc: int, joins: list[int]) -> NoReturn:
     lockdown.join_cgroups(joins)
     forkability = Forkability(host_proc)
-    program.close_all_but(control.fileno(), *forkability.descriptors)
+    linux.close_all_but(control.fileno(), *forkability.descriptors)
     linux.unshare(linux.NEWNS)
     tree.mount_scratch(spec["disk_mb"])
     lockdown.limit_template(spec)

@@ -6,7 +6,6 @@ import signal
 import socket
 from typing import NoReturn
 
-from fairtrial_sandbox.guest.program import close_all_but
 from fairtrial_sandbox.jail.inside import linux, template, tree
 from fairtrial_sandbox.jail.inside.protocol import NOBODY, Report, Spec
 from fairtrial_sandbox.jail.inside.reporting import or_report_failure, report
@@ -24,7 +23,7 @@ def run(
         _use_up_a_pid()
         if (pid := os.fork()) == 0:
             template.run(spec, control, host_proc, joins)
-        close_all_but(control.fileno(), requests)
+        linux.close_all_but(control.fileno(), requests)
         inits = socket.socket(fileno=requests)
         _await_first_request(inits, control, pid)
         control.close()
