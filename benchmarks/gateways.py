@@ -100,7 +100,7 @@ def _started(
     folder: Path,
     variables: Mapping[str, str],
     output: int = subprocess.PIPE,
-) -> Iterator["subprocess.Popen[bytes]"]:
+) -> Iterator[subprocess.Popen[bytes]]:
     environment = {"PATH": os.environ["PATH"], "HOME": str(folder), **variables}
     with (
         (folder / "log").open("wb") as log,
@@ -114,7 +114,7 @@ def _started(
             process.kill()
 
 
-def _first_line(process: "subprocess.Popen[bytes]", folder: Path) -> str:
+def _first_line(process: subprocess.Popen[bytes], folder: Path) -> str:
     assert process.stdout
     if line := process.stdout.readline().decode().strip():
         return line

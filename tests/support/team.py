@@ -87,7 +87,7 @@ class Worker(dict):
 class Member:
     """Someone with a key, at work in one project."""
 
-    team: "Team"
+    team: Team
     project: str
     key: str
 

@@ -44,7 +44,7 @@ class _Job:
         self.agents = {agent.name: agent for agent in self.plan.agents}
         self.tasks = current_tasks(folder)
 
-    def trials(self, agent: str, other: "_Job") -> list[TrialResult]:
+    def trials(self, agent: str, other: _Job) -> list[TrialResult]:
         if agent not in self.agents:
             raise InputError(f"There is no Agent {agent!r} in Job {self}.")
         return [t for t in self.result.trials if t.agent == agent and t.task in other.tasks]

@@ -1,7 +1,7 @@
 """A diagnosis, for people."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from fairtrial_analysis.diagnosis import Diagnosis
 from fairtrial_analysis.patterns import Pattern
@@ -13,10 +13,9 @@ from fairtrial_formats.trajectory import ToolUse
 
 _AT_EACH_END = 10
 _PATTERNS_SHOWN = 5
-_Item = TypeVar("_Item")
 
 
-def _ends(items: Sequence[_Item], line: Callable[[_Item], str]) -> list[str]:
+def _ends[Item](items: Sequence[Item], line: Callable[[Item], str]) -> list[str]:
     if (hidden := len(items) - 2 * _AT_EACH_END) <= 1:
         return list(map(line, items))
     gap = f"… {hidden:,} more, which --json lists …"

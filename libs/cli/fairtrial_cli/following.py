@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from fairtrial._remote_jobs import RemoteSubmission
     from fairtrial._submission import Deployment, Submission
     from fairtrial_formats.results import JobResult
-
-_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
 def _amount(_: click.Context, __: click.Parameter, text: str | None) -> Decimal | None:
@@ -71,18 +69,18 @@ judge_model_option = click.option(
 )
 
 
-def running_options(command: _Command) -> _Command:
+def running_options[Command: Callable[..., Any]](command: Command) -> Command:
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
 
 
-def cluster_options(command: _Command) -> _Command:
+def cluster_options[Command: Callable[..., Any]](command: Command) -> Command:
     detach = click.option("--detach", is_flag=True, help="Leave it running on the cluster.")
     return remote_option(detach(results_only_option(command)))
 
 
-def deployment(remote: bool = False) -> "Deployment":
+def deployment(remote: bool = False) -> Deployment:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if remote:
         from fairtrial._cluster import Cluster
@@ -100,13 +98,13 @@ def asker() -> Callable[[str], bool] | None:
     return None
 
 
-def pace(submission: "Submission") -> str:
+def pace(submission: Submission) -> str:
     accepted = submission.accepted
     runtime = f"on {accepted.runtime}" if accepted.runtime else "with no project code to sandbox"
     return f"{accepted.concurrency} at once, {runtime}"
 
 
-def show_progress(submission: "Submission", heading: str) -> None:
+def show_progress(submission: Submission, heading: str) -> None:
     from fairtrial_cli.progress import showing_progress
 
     say(f"Job {submission.job}: {heading}", err=True)
@@ -114,7 +112,7 @@ def show_progress(submission: "Submission", heading: str) -> None:
         submission.follow(on_trial, warn)
 
 
-def follow(submission: "Submission", heading: str) -> bool:
+def follow(submission: Submission, heading: str) -> bool:
     """Whether the person interrupted the Job."""
     try:
         show_progress(submission, heading)
@@ -139,7 +137,7 @@ class Manner:
     results_only: bool = False
 
     @classmethod
-    def taken_from(cls, start: Path, options: dict[str, Any]) -> "Manner":
+    def taken_from(cls, start: Path, options: dict[str, Any]) -> Manner:
         manner = cls(start, *(options.pop(field.name) for field in fields(cls)[1:]))
         if manner.detach and manner.min_score is not None:
             raise InputError("--detach waits for no score. Give --min-score to `job watch`.")
@@ -153,7 +151,7 @@ class Manner:
         if not self.downloads:
             raise InputError("--detach and --results-only are for a cluster. Add --remote.")
 
-    def see_through(self, submission: "Submission", heading: str) -> Exit:
+    def see_through(self, submission: Submission, heading: str) -> Exit:
         if submission.remote:
             from fairtrial_cli.remote_following import see_through
 
@@ -161,7 +159,7 @@ class Manner:
         interrupted = follow(submission, heading)
         return self.conclude(submission.result(), interrupted)
 
-    def conclude(self, result: "JobResult", interrupted: bool = False) -> Exit:
+    def conclude(self, result: JobResult, interrupted: bool = False) -> Exit:
         from fairtrial_cli.report import print_faults, print_report
 
         if self.as_json:
@@ -183,7 +181,7 @@ class Manner:
         return f"fairtrial{project} {words}"
 
 
-def _next(result: "JobResult") -> str:
+def _next(result: JobResult) -> str:
     if result.status == "awaiting_review":
         return "review list"
     errors = {trial.error.code for trial in result.trials if trial.error}
@@ -192,7 +190,7 @@ def _next(result: "JobResult") -> str:
     return "job show"
 
 
-def _status(result: "JobResult", min_score: float | None) -> Exit:
+def _status(result: JobResult, min_score: float | None) -> Exit:
     if any(agent.scored < agent.planned or agent.app_errors for agent in result.agents):
         return Exit.FAULT
     below = [agent for agent in result.agents if not passed(agent.bounds[0], min_score or 0)]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from itertools import islice, takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,16 +13,15 @@ from fairtrial_formats.errors import InputError
 if TYPE_CHECKING:
     from fairtrial._revisions import Pulled
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
 _LISTED = 50
 
 
-def push_options(command: _Command) -> _Command:
+def push_options[Command: Callable[..., Any]](command: Command) -> Command:
     dry_run = click.option("--dry-run", is_flag=True, help="List the files, and send nothing.")
     return dry_run(json_option(command))
 
 
-def pull_options(command: _Command) -> _Command:
+def pull_options[Command: Callable[..., Any]](command: Command) -> Command:
     into = click.option(
         "--into",
         metavar="DIR",
@@ -115,7 +114,7 @@ def pull_from_hub(start: Path, name: str, into: Path | None, force: bool, as_jso
     say("With `--remote`, its code gets any of your project's secrets that it declares.", err=True)
 
 
-def _print_pulled(pulled: "Pulled", what: str, as_json: bool, **more: str) -> None:
+def _print_pulled(pulled: Pulled, what: str, as_json: bool, **more: str) -> None:
     from fairtrial_formats.prose import counted
     from fairtrial_project.problems import listed
 

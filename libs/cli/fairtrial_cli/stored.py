@@ -19,7 +19,7 @@ def store_of(start: Path) -> Store:
     return Store(project_root(start) / STORE_FOLDER)
 
 
-def jobs_of(start: Path, remote: "bool | Cluster" = False) -> Jobs:
+def jobs_of(start: Path, remote: bool | Cluster = False) -> Jobs:
     """Outside any project, a cluster's Jobs are copied into the user's cache."""
     if not remote:
         return Jobs(store_of(start), None, warn)
@@ -35,7 +35,7 @@ def jobs_of(start: Path, remote: "bool | Cluster" = False) -> Jobs:
     return Jobs(store, Cluster() if remote is True else remote, warn)
 
 
-def jobs_on(start: Path, deployment: "Deployment") -> Jobs:
+def jobs_on(start: Path, deployment: Deployment) -> Jobs:
     from fairtrial._deployment import LocalDeployment
 
     return jobs_of(start, False if isinstance(deployment, LocalDeployment) else deployment)

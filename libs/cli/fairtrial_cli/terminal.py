@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from fairtrial_formats.prose import clip, safe
-
-_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
 class Exit(IntEnum):
@@ -19,11 +17,11 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
 
-def json_option(command: _Command) -> _Command:
+def json_option[Command: Callable[..., Any]](command: Command) -> Command:
     return click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")(command)
 
 
-def remote_option(command: _Command) -> _Command:
+def remote_option[Command: Callable[..., Any]](command: Command) -> Command:
     return click.option("--remote", is_flag=True, help="On the cluster.")(command)
 
 
@@ -65,7 +63,7 @@ def print_table(
     every = list(rows)
     cells = [list(header), *([safe(one_line(str(cell))) for cell in row] for row in every[:most])]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells]
     click.secho(lines[0], bold=True)
     if lines[1:]:
         click.echo("\n".join(lines[1:]))

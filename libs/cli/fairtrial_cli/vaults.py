@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from fairtrial_trust.vault import Vault
 
 
-def _vault(kind: str, start: Path, remote: bool, account: bool = False) -> "Vault | RemoteVault":
+def _vault(kind: str, start: Path, remote: bool, account: bool = False) -> Vault | RemoteVault:
     if remote or account:
         whose = "person" if kind == "credential" else "account" if account else "project"
         return signed_in().vault(whose)

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from datetime import timedelta
 from math import inf
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 import asyncpg
 
@@ -14,13 +14,9 @@ from fairtrial_cluster.config import Config
 from fairtrial_formats.errors import FairtrialError, InputError, Unreachable
 from fairtrial_wire import telemetry
 
-if TYPE_CHECKING:
-    Connection: TypeAlias = asyncpg.Connection[asyncpg.Record]
-else:
-    Connection = asyncpg.Connection
-Row: TypeAlias = asyncpg.Record
+type Connection = asyncpg.Connection[asyncpg.Record]
+type Row = asyncpg.Record
 
-_Result = TypeVar("_Result")
 _CONNECTIONS = 8
 _SECONDS_FOR_A_STATEMENT = 120
 _NEVER = timedelta(days=3650)
@@ -44,7 +40,7 @@ class Database:
     So each piece of work must be safe to do twice.
     """
 
-    def __init__(self, pool: "asyncpg.Pool[Row]", patience: float) -> None:
+    def __init__(self, pool: asyncpg.Pool[Row], patience: float) -> None:
         self._pool, self._patience = pool, patience
         self._last_failure = time.monotonic()
         """When it last did not answer; at first, when this process began to use it."""
@@ -58,8 +54,8 @@ class Database:
         steady = time.monotonic() - max(stalled, self._last_failure) > seconds
         return timedelta(seconds=seconds) if steady else _NEVER
 
-    async def transact(self, work: Callable[[Connection], Awaitable[_Result]]) -> _Result:
-        async def whole(connection: Connection) -> _Result:
+    async def transact[Result](self, work: Callable[[Connection], Awaitable[Result]]) -> Result:
+        async def whole(connection: Connection) -> Result:
             async with connection.transaction():
                 return await work(connection)
 
@@ -71,7 +67,7 @@ class Database:
     async def row(self, query: str, *values: Any) -> Row | None:
         return await self.run(lambda connection: connection.fetchrow(query, *values))
 
-    async def run(self, work: Callable[[Connection], Awaitable[_Result]]) -> _Result:
+    async def run[Result](self, work: Callable[[Connection], Awaitable[Result]]) -> Result:
         """Outside any transaction."""
         deadline, pause = time.monotonic() + self._patience, 0.05
         while True:

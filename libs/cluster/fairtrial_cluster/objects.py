@@ -5,7 +5,6 @@ import time
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from pathlib import Path
-from typing import TypeVar
 
 from obstore.exceptions import BaseError, GenericError
 from obstore.store import from_url
@@ -15,7 +14,6 @@ from fairtrial_formats.document import digest_of
 from fairtrial_formats.errors import Code, Fault, InputError, Unreachable
 from fairtrial_wire import telemetry
 
-_Result = TypeVar("_Result")
 _AT_ONCE = 32
 
 
@@ -75,7 +73,7 @@ class Objects:
             raise Fault(Code.STORAGE_FAILED, f"The stored object {key} has changed.")
         return content
 
-    async def _patiently(self, key: str, work: Callable[[], Awaitable[_Result]]) -> _Result:
+    async def _patiently[Result](self, key: str, work: Callable[[], Awaitable[Result]]) -> Result:
         deadline = time.monotonic() + self._patience
         while True:
             try:

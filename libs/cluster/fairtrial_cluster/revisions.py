@@ -40,7 +40,7 @@ class RevisionRow:
     packages: list[str]
 
     @classmethod
-    def of(cls, row: Row) -> "RevisionRow":
+    def of(cls, row: Row) -> RevisionRow:
         return cls(**dict(row) | {"contents": orjson.loads(row["contents"])})
 
 

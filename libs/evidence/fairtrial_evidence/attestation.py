@@ -47,7 +47,7 @@ def open_attestation(content: bytes, root: bytes, scope: Scope, execution: str |
         envelope = orjson.loads(content)
         payload, signature = decode(envelope["payload"]), decode(envelope["signatures"][0]["sig"])
         statement = Statement.model_validate_json(payload)
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         raise Untrusted("it is not a signed statement that this version can read") from None
     chain, at = statement.predicate.signer, statement.predicate.signed_at
     execution = execution or chain.execution.execution or ""

@@ -18,7 +18,7 @@ def parsing(path: Path) -> Iterator[None]:
     """Turn whatever malformed content raises into a message that names its place."""
     try:
         yield
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         raise _unreadable(path, "it is damaged, or too new") from None
 
 

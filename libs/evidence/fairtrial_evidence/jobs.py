@@ -5,7 +5,6 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import orjson
 
@@ -30,10 +29,8 @@ from fairtrial_formats.results import (
 from fairtrial_formats.trajectory import Trajectory, Turn
 from fairtrial_formats.values import loads
 
-_Document = TypeVar("_Document", bound=Document)
 
-
-def read_document(kind: type[_Document], path: Path) -> _Document:
+def read_document[D: Document](kind: type[D], path: Path) -> D:
     with reading(path):
         return kind.model_validate_json(path.read_bytes())
 
@@ -45,7 +42,7 @@ def _names(folder: Path) -> list[str]:
 def _created(folder: Path) -> str:
     try:
         return str(orjson.loads((folder / "run.json").read_bytes())["created"])
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         return ""
 
 
@@ -98,7 +95,7 @@ def is_running(folder: Path) -> bool:
             fcntl.flock(lease, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
         return True
-    except (OSError, FairtrialError):
+    except OSError, FairtrialError:
         pass
     return False
 
@@ -191,7 +188,7 @@ def read_trial(folder: Path, execution: int | None = None) -> StoredTrial:
     own = place / "artifacts"
     artifacts, graded = selected_artifacts(folder) if execution is None else (own, own)
 
-    def if_produced(kind: type[_Document], name: str, at: Path = artifacts) -> _Document | None:
+    def if_produced[D: Document](kind: type[D], name: str, at: Path = artifacts) -> D | None:
         return read_document(kind, at / name) if (at / name).exists() else None
 
     trajectory = if_produced(Trajectory, "trajectory.json")

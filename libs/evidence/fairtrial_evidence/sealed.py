@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 from fairtrial_evidence.chain import check_links, parse_calls, parse_steps
 from fairtrial_formats import records
@@ -28,10 +27,8 @@ WITNESSES: dict[str, Role] = {
 }
 """Whose seal each file needs."""
 
-_Entry = TypeVar("_Entry")
 
-
-def _only(kind: type[_Entry], entries: Iterable[object]) -> list[_Entry]:
+def _only[Entry](kind: type[Entry], entries: Iterable[object]) -> list[Entry]:
     return [entry for entry in entries if type(entry) is kind]
 
 
@@ -87,7 +84,7 @@ class SealedEpisode:
     def finals(self) -> list[records.Final]:
         return _only(records.Final, self.step_entries)
 
-    def with_steps(self, steps_record: bytes) -> "SealedEpisode":
+    def with_steps(self, steps_record: bytes) -> SealedEpisode:
         """The calls are not parsed again."""
         whole = SealedEpisode(steps_record, self.calls_record)
         vars(whole)["call_entries"] = self.call_entries

@@ -47,7 +47,7 @@ class SignedFolder:
     seals: Mapping[str, Seal]
 
     @classmethod
-    def open(cls, folder: Path, root: bytes, scope: Scope, identifier: str) -> "SignedFolder":
+    def open(cls, folder: Path, root: bytes, scope: Scope, identifier: str) -> SignedFolder:
         envelope = _content(path := folder / _ENVELOPES[scope])
         try:
             statement = open_attestation(envelope, root, scope, identifier)

@@ -93,7 +93,7 @@ def _unpack(path: Path, folder: Path) -> None:
                 made.add(parent)
             with open(place, "xb") as file:
                 file.write(content)
-        except (FileExistsError, NotADirectoryError):
+        except FileExistsError, NotADirectoryError:
             raise Problem(f"Its entry {quoted(name)} clashes with another.") from None
         except OSError as error:
             if error.errno == errno.ENAMETOOLONG:

@@ -12,13 +12,14 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from fairtrial_evidence.durable import publish
+from fairtrial_formats.document import Document
 from fairtrial_formats.errors import InputError
 from fairtrial_project.fields import NAME, NAME_RULE
 from fairtrial_project.manifests import EnvironmentManifest
 from fairtrial_project.problems import quoted
 from fairtrial_project.project import Project, read_yaml
 from fairtrial_project.rows import MAX_TABLE_MB
-from fairtrial_project.validation import M, checked
+from fairtrial_project.validation import checked
 from fairtrial_project.yaml_values import parse_yaml
 
 
@@ -41,7 +42,7 @@ class Edits:
         repository, path = self.project.repository, self.project.root / name
         return repository.read(repository.real(path), MAX_TABLE_MB) if self.exists(name) else ""
 
-    def manifest(self, name: str, model: type[M]) -> M | None:
+    def manifest[M: Document](self, name: str, model: type[M]) -> M | None:
         if not self.exists(name):
             return None
         return checked(model, *read_yaml(self.project.repository, self.project.root / name))

@@ -10,8 +10,6 @@ from fairtrial_formats.document import Document, Json
 from fairtrial_formats.plan import Network
 from fairtrial_project.problems import quoted
 
-T = TypeVar("T")
-
 NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
 NAME_RULE = "a name: up to 100 letters, digits, dots, - and _"
 MAX_SEATS = 100
@@ -140,6 +138,8 @@ def _seats(value: Json) -> Json:
     return dict.fromkeys(_distinct(tuple(map(str, names))))
 
 
+T = TypeVar("T")
+# Not `type` statements, which Pydantic would name in the published schemas.
 Items = Annotated[tuple[T, ...], Strict(False)]
 """A list in the file. Its items stay strict."""
 Distinct = Annotated[tuple[T, ...], Strict(False), AfterValidator(_distinct)]

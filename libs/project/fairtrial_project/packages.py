@@ -136,7 +136,7 @@ class Gathering:
         present = filter(os.path.lexists, (folder / name for name in self.ignore_files))
         return tuple((way, self._patterns(path)) for path in present)
 
-    def _patterns(self, path: Path) -> "GitIgnoreSpec":
+    def _patterns(self, path: Path) -> GitIgnoreSpec:
         from pathspec import GitIgnoreSpec
 
         text = self.repository.read(self.repository.real(path), max_mb=1)

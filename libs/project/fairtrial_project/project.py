@@ -6,16 +6,15 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Generic
 
-from fairtrial_formats.document import Json
+from fairtrial_formats.document import Document, Json
 from fairtrial_formats.errors import InputError
 from fairtrial_project.fields import NAME, NAME_RULE
 from fairtrial_project.location import PROJECT_FILE, project_root
 from fairtrial_project.manifests import ProjectManifest, RemoteManifest
 from fairtrial_project.problems import Place, Problem, Problems, advice, listed, quoted
 from fairtrial_project.repository import Repository
-from fairtrial_project.validation import M, checked
+from fairtrial_project.validation import checked
 from fairtrial_project.yaml_values import parse_yaml
 
 MAX_MANIFEST_MB = 1
@@ -32,7 +31,7 @@ _MAY_BE_REMOTE = ("Environment", "Harness")
 
 
 @dataclass(frozen=True)
-class Opened(Generic[M]):
+class Opened[M: Document]:
     """A manifest, where it lies, and the problems found so far in what it names."""
 
     name: str
@@ -58,12 +57,12 @@ class Project:
     may_download: bool = True
 
     @classmethod
-    def find(cls, start: Path) -> "Project":
+    def find(cls, start: Path) -> Project:
         """The project that holds `start`."""
         return cls.within(Repository.around(project_root(start)))
 
     @classmethod
-    def within(cls, repository: Repository, *, may_download: bool = True) -> "Project":
+    def within(cls, repository: Repository, *, may_download: bool = True) -> Project:
         folder = repository.shown_from
         found = checked(ProjectManifest, *read_yaml(repository, folder / PROJECT_FILE))
         return cls(folder, found.name, repository, found.not_secret, may_download)
@@ -84,7 +83,7 @@ class Project:
             raise InputError(f"Use {flags} to choose. The project's {kind}s: {listed(names)}.")
         return names[0]
 
-    def open(self, kind: str, name: str, model: type[M]) -> Opened[M]:
+    def open[M: Document](self, kind: str, name: str, model: type[M]) -> Opened[M]:
         repository, path = self._locate(kind, name)
         value, place = read_yaml(repository, path)
         if kind in _MAY_BE_REMOTE and isinstance(value, dict) and "source" in value:

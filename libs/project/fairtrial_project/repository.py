@@ -28,7 +28,7 @@ class Repository:
     label: str = ""
 
     @classmethod
-    def around(cls, project: Path) -> "Repository":
+    def around(cls, project: Path) -> Repository:
         # A dotfiles repository at home would put everything that the user owns within reach.
         home = Path(os.path.realpath(os.path.expanduser("~")))
         for folder in (project, *project.parents):

@@ -1,7 +1,7 @@
 """Checks a value against a manifest's model, and says in plain words what does not fit."""
 
 import re
-from typing import TYPE_CHECKING, TypeVar, get_args
+from typing import TYPE_CHECKING, get_args
 
 from pydantic import ValidationError
 
@@ -11,7 +11,6 @@ from fairtrial_project.problems import Key, Place, Problems, advice, nearest, qu
 if TYPE_CHECKING:
     from pydantic_core import ErrorDetails
 
-M = TypeVar("M", bound=Document)
 
 _WANTED = {
     "string_type": "text",
@@ -26,7 +25,7 @@ _WANTED = {
 }
 
 
-def validate(
+def validate[M: Document](
     model: type[M], value: Json, place: Place, problems: Problems, under: Key = ()
 ) -> M | None:
     try:
@@ -42,7 +41,7 @@ def validate(
     return None
 
 
-def checked(model: type[M], value: Json, place: Place) -> M:
+def checked[M: Document](model: type[M], value: Json, place: Place) -> M:
     problems = Problems()
     manifest = validate(model, value, place, problems)
     problems.check()
@@ -50,7 +49,7 @@ def checked(model: type[M], value: Json, place: Place) -> M:
     return manifest
 
 
-def _excused(model: type[Document], errors: list["ErrorDetails"]) -> set[Key]:
+def _excused(model: type[Document], errors: list[ErrorDetails]) -> set[Key]:
     """The keys that are missing only because they are misspelt."""
     missing = {error["loc"] for error in errors if error["type"] == "missing"}
     excused: set[Key] = set()
@@ -63,7 +62,7 @@ def _excused(model: type[Document], errors: list["ErrorDetails"]) -> set[Key]:
     return excused & missing
 
 
-def _explain(model: type[Document], error: "ErrorDetails") -> str:
+def _explain(model: type[Document], error: ErrorDetails) -> str:
     kind, given = error["type"], error["input"]
     if kind == "extra_forbidden":
         owner, name = _model_at(model, error["loc"][:-1]), str(error["loc"][-1])

@@ -65,7 +65,9 @@ def read_messages(usage: Json) -> Usage | None:
         if isinstance(each, dict) and each.get("type") == "compaction":
             uncached += _count(each, "input_tokens") or 0
             output += _count(each, "output_tokens") or 0
-            read, written, for_an_hour = map(add, (read, written, for_an_hour), _cached(each))
+            read, written, for_an_hour = map(
+                add, (read, written, for_an_hour), _cached(each), strict=True
+            )
     return Usage(
         input_tokens=uncached + read + written,
         uncached_input_tokens=uncached,

@@ -55,7 +55,7 @@ class Number:
     scale: Fraction | None
     """What a trailing `%` or `million` multiplies by."""
 
-    def equals(self, other: "Number") -> bool:
+    def equals(self, other: Number) -> bool:
         """A question may ask for "the percentage", so 50% is both 0.5 and 50."""
         if _close(self.face * (self.scale or 1), other.face * (other.scale or 1)):
             return True

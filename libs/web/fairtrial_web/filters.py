@@ -37,7 +37,7 @@ class Filters:
     view: str = ""
 
     @classmethod
-    def of(cls, query: Mapping[str, str]) -> "Filters":
+    def of(cls, query: Mapping[str, str]) -> Filters:
         found = cls(**{field.name: query.get(field.name, "") for field in fields(cls)})
         for name, known in (("outcome", OUTCOMES), ("sort", ORDERS)):
             if getattr(found, name) not in ("", *known):

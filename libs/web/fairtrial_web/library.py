@@ -38,7 +38,7 @@ class Listed:
     by: str = ""
 
     @classmethod
-    def of(cls, job: JobSummary, by: str = "") -> "Listed":
+    def of(cls, job: JobSummary, by: str = "") -> Listed:
         scored, planned = sum(a.scored for a in job.agents), sum(a.planned for a in job.agents)
         return cls(job, (scored, planned), by)
 
@@ -151,12 +151,12 @@ class Library(ABC):
     def trial(self, job: str, trial: str) -> TrialFiles:
         return TrialFiles(self._trial(job, trial))
 
-    def diagnosis(self, job: str, trial: str) -> "Diagnosis":
+    def diagnosis(self, job: str, trial: str) -> Diagnosis:
         from fairtrial_analysis.diagnosis import diagnose
 
         return diagnose(self._trial(job, trial))
 
-    def comparison(self, baseline: str, candidate: str, agents: tuple[str, str]) -> "Comparison":
+    def comparison(self, baseline: str, candidate: str, agents: tuple[str, str]) -> Comparison:
         from fairtrial_analysis.comparison import compare_jobs
 
         return compare_jobs(*self._pair(baseline, candidate), agents)

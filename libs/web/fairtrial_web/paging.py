@@ -3,20 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
-from typing import Generic, TypeVar
-
-_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
-class Page(Generic[_Item]):
-    items: Sequence[_Item]
+class Page[Item]:
+    items: Sequence[Item]
     number: int
     last: int
     total: int
 
 
-def page_of(items: Sequence[_Item], number: int | None, size: int) -> Page[_Item]:
+def page_of[Item](items: Sequence[Item], number: int | None, size: int) -> Page[Item]:
     """A number that is out of range, as after a narrower filter, gives the nearest page."""
     last = max(1, ceil(len(items) / size))
     number = min(number or 1, last)

@@ -66,7 +66,7 @@ def duration(seconds: float | None) -> str:
 def when(moment: str | datetime) -> str:
     try:
         return f"{datetime.fromisoformat(str(moment)).astimezone():%Y-%m-%d %H:%M %Z}"
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return str(moment)
 
 

@@ -70,7 +70,7 @@ async def asked_in(request: web.Request) -> tuple[str, Fields, Fields, Fields]:
     """Its path, the parts of that, its query and its form."""
     try:
         form = {k: v for k, v in (await request.post()).items() if isinstance(v, str)}
-    except (ValueError, LookupError):
+    except ValueError, LookupError:
         raise web.HTTPBadRequest(text="The form cannot be read.") from None
     query = {name: value for name, value in request.query.items() if value}
     return request.rel_url.raw_path, request.match_info, query, form

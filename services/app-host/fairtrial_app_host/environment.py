@@ -43,7 +43,7 @@ class Environment:
     residents: Mapping[str, HarnessPlan]
     """By Agent, the Harnesses that work inside a workspace."""
 
-    def for_agent(self, resident: str) -> "Environment":
+    def for_agent(self, resident: str) -> Environment:
         """A Harness that works inside a workspace is not offered its actions as well."""
         if not resident:
             return self
@@ -51,7 +51,7 @@ class Environment:
         others = [action for action in self.catalog.actions.values() if action.app != home]
         return replace(self, catalog=Catalog(others, self.plan.on_reply))
 
-    def only(self, app: str) -> "Environment":
+    def only(self, app: str) -> Environment:
         return replace(self, apps={app: self.apps[app]})
 
     @asynccontextmanager

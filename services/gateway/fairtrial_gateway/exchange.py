@@ -40,7 +40,7 @@ async def exchange(client: Client, account: Account, question: Question) -> web.
         except Refusal as refusal:
             report.status, report.error = refusal.problem.status, refusal.problem.message
             raise
-        except (asyncio.CancelledError, Gone):
+        except asyncio.CancelledError, Gone:
             report.status, report.error = GIVEN_UP, "The call was given up before its reply ended."
             raise
         except Exception:

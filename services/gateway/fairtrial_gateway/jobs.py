@@ -32,7 +32,7 @@ class Job:
     assisting: bool = False
     """Whether its players are judges and simulated users."""
 
-    def with_assistants(self, assistants: "Job") -> "Job":
+    def with_assistants(self, assistants: Job) -> Job:
         """They draw on this Job's budget, and their records hide what this one's do."""
         redactor = self.redactor | assistants.redactor
         return Job(assistants.players, assistants.limits, self.budget, redactor, assisting=True)

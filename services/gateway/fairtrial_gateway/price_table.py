@@ -38,7 +38,7 @@ def _tariff(model: str, seller: _Seller, cache: Path) -> Tariff | None:
     edition = f"{_installation()} {now:%F}"
     try:
         kept = orjson.loads(path.read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         kept = {}
     if kept.get("edition") != edition:
         kept = {"edition": edition, "bands": _look_up(model, seller, now)}

@@ -78,7 +78,7 @@ async def _read_body(request: web.BaseRequest) -> bytes:
             size += len(chunks[-1])
     except TimeoutError:
         raise refuse(408, "request_timeout", "The request's body came too slowly.") from None
-    except (web.RequestPayloadError, http.HttpProcessingError):
+    except web.RequestPayloadError, http.HttpProcessingError:
         raise malformed("its body is cut short, or is not in the encoding that it names") from None
     if size > MAX_BYTES:
         raise _too_large()

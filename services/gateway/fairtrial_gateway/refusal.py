@@ -22,7 +22,7 @@ class Refusal(Exception):
         self.bodies = bodies or {}
         """The provider's own bytes, under the name of the protocol that they are in."""
 
-    def stopping(self, reason: str) -> "Refusal":
+    def stopping(self, reason: str) -> Refusal:
         """The same error, marked as one that ends play. The official SDKs do not retry it."""
         headers = {**self.headers, STOP_HEADER: reason, "x-should-retry": "false"}
         return Refusal(self.problem, headers, self.bodies)

@@ -16,7 +16,7 @@ class Replay:
         try:
             with (folder / REPLAY_FILE).open("rb") as lines:
                 recordings = [Recording(**orjson.loads(line)) for line in lines if line.strip()]
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             raise Fault(Code.BAD_INPUT, f"The package of {plan.id} holds no recording.") from None
         self._replies = {(each.task, each.attempt): each.replies for each in recordings}
 

@@ -21,7 +21,7 @@ class Entry(NamedTuple):
     """Whether a provider set to work on it, and so may bill it though it failed."""
 
     @classmethod
-    def of(cls, key: str, report: "Report") -> "Entry":
+    def of(cls, key: str, report: Report) -> Entry:
         usage, cost = report.usage, report.cost_usd
         return cls(
             1,

@@ -33,7 +33,7 @@ class _Child:
     def hear(self) -> bytes:
         try:
             return self.channel.receive()
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             raise FairtrialError(f"The {self.name} service could not start.") from None
 
     def ask_to_stop(self) -> None:

@@ -78,7 +78,7 @@ def become(name: str, line: socket.socket) -> NoReturn:
     gc.enable()
     try:
         uvloop.new_event_loop().run_until_complete(_serve(name, line))
-    except (EOFError, ConnectionError):
+    except EOFError, ConnectionError:
         pass
     except BaseException:
         traceback.print_exc()

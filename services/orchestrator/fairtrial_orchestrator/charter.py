@@ -59,7 +59,7 @@ class Ticket(NamedTuple):
     """How often a worker that could not run it has handed it back."""
 
     @classmethod
-    def parse(cls, payload: bytes) -> "Ticket":
+    def parse(cls, payload: bytes) -> Ticket:
         return cls(*orjson.loads(payload))
 
     def to_json(self) -> bytes:

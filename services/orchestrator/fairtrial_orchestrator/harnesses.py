@@ -42,7 +42,7 @@ class _NativeLine(Sandbox):
         try:
             (size,) = HEADER.unpack(await self._reader.readexactly(HEADER.size))
             return await self._reader.readexactly(size)
-        except (asyncio.IncompleteReadError, ConnectionError):
+        except asyncio.IncompleteReadError, ConnectionError:
             raise Fault(Code.WORKER_LOST, _LOST) from None
 
     async def put(self, path: str, content: bytes) -> None:
@@ -79,7 +79,7 @@ async def _require_loadable(label: str, template: Template) -> None:
             async with asyncio.timeout(_LOAD_SECONDS):
                 await sandbox.send(b"")
                 problem = loads(await sandbox.receive())
-        except (Ended, TimeoutError, ValueError):
+        except Ended, TimeoutError, ValueError:
             problem = f"It did not finish importing: {(await sandbox.kill()).cause}."
     if problem:
         raise Fault(Code.HARNESS_BROKEN, f"{label} cannot be loaded.\n{problem}")

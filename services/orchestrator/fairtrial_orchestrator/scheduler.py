@@ -93,7 +93,7 @@ class Scheduler:
             finally:
                 journal.closed.set()
 
-    async def __aenter__(self) -> "Scheduler":
+    async def __aenter__(self) -> Scheduler:
         return self
 
     async def __aexit__(self, *_: object) -> None:

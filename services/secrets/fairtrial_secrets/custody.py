@@ -52,7 +52,7 @@ def gather_values(
 def given_values(keys: Sequence[Key], sealed: bytes) -> Values:
     try:
         return _VALUES.validate_python(unseal_with(keys, sealed) if sealed else {})
-    except (Untrusted, ValidationError):
+    except Untrusted, ValidationError:
         problem = "its values are not names and texts, sealed to this secrets service"
         raise Fault(Code.BAD_INPUT, f"The Job was refused: {problem}.") from None
 

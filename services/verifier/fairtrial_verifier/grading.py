@@ -96,7 +96,7 @@ async def _hear_in_sandbox(plan: VerifierPlan, code: Loaded, case: Case) -> Hear
             result = _Result(error=f"it took more than {plan.max_seconds:g} seconds (max_seconds)")
         except Ended:
             result = _Result(error=f"it died: {(await sandbox.kill()).cause}")
-        except (ValidationError, ValueError):
+        except ValidationError, ValueError:
             result = _Result(error="its result is not a verdict")
         except Fault as fault:
             if fault.code is not Code.VERIFIER_ERROR:

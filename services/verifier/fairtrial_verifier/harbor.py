@@ -86,7 +86,7 @@ def _rewards(name: str, text: str) -> dict[str, float]:
     try:
         given = json.loads(text) if name.endswith(".json") else {_MAIN: text}
         rewards = {key: float(value) for key, value in given.items()}
-    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):
+    except ValueError, TypeError, AttributeError, OverflowError, RecursionError:
         rewards = {}
     if not rewards or not all(map(math.isfinite, rewards.values())):
         raise ValueError(f"{name} holds {text.strip()[:200]!r}, which is not {wanted}")

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from fairtrial._accounts import Accounts
 
 
-def signed_in() -> "Accounts":
+def signed_in() -> Accounts:
     from fairtrial._accounts import Accounts
     from fairtrial._sign_in import current_sign_in
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
@@ -15,12 +15,10 @@ if TYPE_CHECKING:
     from fairtrial_cluster.objects import Objects
     from fairtrial_cluster.storage import Storage
 
-_Result = TypeVar("_Result")
 
-
-def _with_backup(
-    work: Callable[["Storage", "Objects"], Awaitable[_Result]], place: str, wait: float
-) -> _Result:
+def _with_backup[Result](
+    work: Callable[[Storage, Objects], Awaitable[Result]], place: str, wait: float
+) -> Result:
     from fairtrial_cluster.backups import open_backup
     from fairtrial_cluster.config import read_config
     from fairtrial_cluster.objects import Objects

@@ -1,23 +1,21 @@
 """The cluster's database, for a command."""
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from fairtrial_cluster.database import Database
 
-_Result = TypeVar("_Result")
 
-
-def with_database(
-    work: Callable[["Database"], Awaitable[_Result]], patience: float = 10
-) -> _Result:
+def with_database[Result](
+    work: Callable[[Database], Awaitable[Result]], patience: float = 10
+) -> Result:
     import asyncio
 
     from fairtrial_cluster.config import read_config
     from fairtrial_cluster.database import open_database
 
-    async def run() -> _Result:
+    async def run() -> Result:
         async with open_database(read_config(), patience) as database:
             return await work(database)
 

@@ -94,14 +94,14 @@ def _report_files(files: list[str]) -> None:
     say("".join(f"\n  {file}" for file in files) + "\n" if files else "Nothing changed.")
 
 
-def _report_app(environment: str, added: "Added") -> None:
+def _report_app(environment: str, added: Added) -> None:
     say(" ".join([f"{environment} has the App {added.app}.", *added.notes]))
     _report_files(added.files)
     steps = [f"fairtrial secret set {name}" for name in added.secrets]
     say("Next: " + " && ".join([*steps, f"fairtrial env validate {environment}"]), bold=True)
 
 
-def _report_import(environment: str, imported: "Imported") -> None:
+def _report_import(environment: str, imported: Imported) -> None:
     from fairtrial_formats.prose import counted
     from fairtrial_project.problems import first_of
 

@@ -62,8 +62,8 @@ def audit(
 
 
 def _play(
-    start: Path, allow_env: tuple[str, ...], request: "JobRequest", pinned: "Pinned"
-) -> "JobResult":
+    start: Path, allow_env: tuple[str, ...], request: JobRequest, pinned: Pinned
+) -> JobResult:
     from fairtrial._submission import submit
     from fairtrial_evidence.marks import audit_mark
     from fairtrial_formats.errors import FairtrialError
@@ -82,7 +82,7 @@ def _play(
     return result
 
 
-def _print_audit(start: Path, found: "Audit") -> None:
+def _print_audit(start: Path, found: Audit) -> None:
     from fairtrial_cli.report import print_live_apps
     from fairtrial_cli.stored import store_of
     from fairtrial_evidence.jobs import read_summary

@@ -34,7 +34,7 @@ def add(start: Path, /, name: str, harbor: str, as_json: bool, **leave: bool) ->
     (print_json if as_json else _report)(added)
 
 
-def _report(added: "AddedTasks") -> None:
+def _report(added: AddedTasks) -> None:
     from fairtrial_formats.prose import counted
 
     for reason in added.skipped.values():

@@ -47,7 +47,7 @@ def doctor(runtimes: tuple[str, ...], full: bool, as_json: bool) -> Exit:
     return Exit.DONE if ok else Exit.FAULT
 
 
-def _print(found: "Examination") -> None:
+def _print(found: Examination) -> None:
     if not found.available:
         say(f"{found.name}: unavailable", fg="yellow", bold=True)
     else:

@@ -26,7 +26,7 @@ def review() -> None:
     """Grade the Trials that await a `human` Verifier."""
 
 
-def _evidence(awaited: "Awaited") -> dict[str, Any]:
+def _evidence(awaited: Awaited) -> dict[str, Any]:
     """Neither the Agent's name nor another Verifier's grade, which would sway a reviewer."""
     trial, task = awaited.trial, awaited.task
     return {
@@ -43,7 +43,7 @@ def _evidence(awaited: "Awaited") -> dict[str, Any]:
     }
 
 
-def _print_evidence(awaited: "Awaited", full: bool) -> None:
+def _print_evidence(awaited: Awaited, full: bool) -> None:
     from fairtrial_cli.episode import Printer
     from fairtrial_formats.values import dumps
 
@@ -65,7 +65,7 @@ def _print_evidence(awaited: "Awaited", full: bool) -> None:
     say(f"Artifacts: {trial.artifacts}\n")
 
 
-def _unfinished(jobs: "Jobs") -> Iterator[Path]:
+def _unfinished(jobs: Jobs) -> Iterator[Path]:
     from fairtrial_evidence.jobs import job_folders
 
     if not jobs.cluster:
@@ -74,7 +74,7 @@ def _unfinished(jobs: "Jobs") -> Iterator[Path]:
     return (jobs.job(job.job_id) for job in own if job.status != "succeeded")
 
 
-def _with_files(jobs: "Jobs", awaited: "Awaited") -> "Awaited":
+def _with_files(jobs: Jobs, awaited: Awaited) -> Awaited:
     """Of a cluster's Job, only the Trials that are shown are fetched."""
     from fairtrial_evidence.jobs import read_trial
     from fairtrial_evidence.marks import copy_of
@@ -174,7 +174,7 @@ def submit(
     tell(as_json, result, f"Stored. Trial {result.trial_id} {state}.")
 
 
-def _the_one_awaited(trial: Path, verifier: str | None) -> "Awaited":
+def _the_one_awaited(trial: Path, verifier: str | None) -> Awaited:
     from fairtrial_analysis.reviews import awaited_in
 
     every = list(awaited_in(trial.parent.parent, trial.name))

@@ -71,7 +71,7 @@ def run(
         return manner.see_through(submission, _size(submission))
 
 
-def _size(submission: "Submission") -> str:
+def _size(submission: Submission) -> str:
     from fairtrial_formats.prose import counted
 
     plan, trials = submission.plan, submission.accepted.trials
@@ -81,7 +81,7 @@ def _size(submission: "Submission") -> str:
     return f"{counted(trials, 'Trial')} ({product}), {following.pace(submission)}"
 
 
-def _print_rehearsal(submission: "Submission", as_json: bool) -> None:
+def _print_rehearsal(submission: Submission, as_json: bool) -> None:
     accepted = submission.accepted
     if as_json:
         print_json(

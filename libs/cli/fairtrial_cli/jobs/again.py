@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 def _go_on(
     start: Path,
-    begin: "Callable[[StoredJob, Options], Submission]",
+    begin: Callable[[StoredJob, Options], Submission],
     purpose: str,
     *,
     job_id: str,

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from fairtrial._finding import Jobs
 
 
-def _on_a_cluster(start: Path, job_id: str, remote: bool) -> "tuple[Jobs, Cluster, Path]":
+def _on_a_cluster(start: Path, job_id: str, remote: bool) -> tuple[Jobs, Cluster, Path]:
     """A Job that this project has no copy of is looked for on the cluster."""
     from contextlib import suppress
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import Field, ValidationError
 
@@ -23,7 +23,6 @@ from fairtrial_project.project import Project
 from fairtrial_project.rows import jsonl_rows
 
 _WRITTEN = Path(__file__).with_name("written")
-_D = TypeVar("_D", bound=Document)
 
 
 class Ledger(Document):
@@ -115,7 +114,7 @@ def _read(source: Path, skip_broken: bool) -> tuple[list[Trace], list[str]]:
     return [*traces.values()], broken.messages
 
 
-def _parsed(text: str, place: str, model: type[_D]) -> _D:
+def _parsed[D: Document](text: str, place: str, model: type[D]) -> D:
     try:
         return model.model_validate_json(text)
     except ValidationError as error:
@@ -124,7 +123,7 @@ def _parsed(text: str, place: str, model: type[_D]) -> _D:
         raise InputError(f"{place}: {where}{first['msg']}. Mend it, and import again.") from None
 
 
-def _stored(edits: Edits, file: str, model: type[_D]) -> _D | None:
+def _stored[D: Document](edits: Edits, file: str, model: type[D]) -> D | None:
     return _parsed(edits.read(file), file, model) if edits.exists(file) else None
 
 

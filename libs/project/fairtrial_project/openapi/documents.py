@@ -29,7 +29,7 @@ class Node(NamedTuple):
     file: str
     key: Key = ()
 
-    def get(self, name: str | int) -> "Node":
+    def get(self, name: str | int) -> Node:
         """Its value is None where there is no such member."""
         if isinstance(self.value, list) and isinstance(name, int):
             found = self.value[name] if name < len(self.value) else None

@@ -107,6 +107,6 @@ def _compiles(pattern: str) -> bool:
     try:
         with warnings.catch_warnings(action="error"):
             re.compile(pattern)
-    except (re.error, Warning, OverflowError, RecursionError):
+    except re.error, Warning, OverflowError, RecursionError:
         return False
     return True

@@ -30,7 +30,7 @@ class Base(Document):
     revision: str = ""
     """The last one that held the whole project."""
 
-    def with_revision(self, revision: Revision) -> "Base":
+    def with_revision(self, revision: Revision) -> Base:
         if not revision.environment:
             return Base(files=revision.files, revision=revision.digest)
         # An Environment's pull leaves a project's file alone, and so could not give one back.

@@ -26,7 +26,7 @@ class Entry(NamedTuple):
     sha256: str
 
     @classmethod
-    def of(cls, file: File) -> "Entry":
+    def of(cls, file: File) -> Entry:
         return cls(file.executable, file.sha256())
 
 
@@ -90,7 +90,7 @@ class Revision(Document):
         return {kind: names_among(kind, paths) for kind in LAYOUT}
 
     @model_validator(mode="after")
-    def _sound(self) -> "Revision":
+    def _sound(self) -> Revision:
         paths = [*(path for held in self.packages.values() for path in held), *self.empty_folders]
         if len(paths) > MAX_FILES or len(self.packages) > MAX_PACKAGES:
             raise ValueError(f"it holds over {MAX_FILES:,} files, or {MAX_PACKAGES:,} packages")

@@ -23,7 +23,7 @@ class Spot:
     problems: Problems
     key: Key = ()
 
-    def at(self, *key: str | int) -> "Spot":
+    def at(self, *key: str | int) -> Spot:
         return Spot(self.place, self.problems, (*self.key, *key))
 
     def noting(self) -> AbstractContextManager[None]:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from fairtrial_analysis.diagnosis import Diagnosis, diagnose
 from fairtrial_cluster import archive
@@ -21,7 +21,6 @@ from fairtrial_web.cluster.cache import Cache, Copy
 from fairtrial_web.library import Library, Listed, folder_in
 from fairtrial_web.paging import Page, page_of
 
-_Result = TypeVar("_Result")
 Review = Callable[[str, Plan, str, Grade], Coroutine[Any, Any, None]]
 """Signs a grade for a Job and one of its Trials."""
 
@@ -182,5 +181,5 @@ class ClusterLibrary(Library):
 
         self._cache.fill(copy, each())
 
-    def _wait(self, work: Coroutine[Any, Any, _Result]) -> _Result:
+    def _wait[Result](self, work: Coroutine[Any, Any, Result]) -> Result:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()

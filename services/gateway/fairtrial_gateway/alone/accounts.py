@@ -50,7 +50,7 @@ class Books:
         try:
             if self.traces:
                 self.traces.recover()
-        except (Fault, OSError):
+        except Fault, OSError:
             message = "The gateway cannot record calls. Its log says why."
             raise refuse(503, "storage_failed", message) from None
 

@@ -19,7 +19,7 @@ class Ledger:
         self._folder = folder
         self._open: tuple[str, int] | None = None
 
-    def add(self, key: str, report: "Report") -> None:
+    def add(self, key: str, report: Report) -> None:
         entry = Entry.of(key, report)
         # The line break comes first, so that a line cut short by a crash spoils no other.
         os.write(self._descriptor(), b"\n" + orjson.dumps(tuple(entry)))

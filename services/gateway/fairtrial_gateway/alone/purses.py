@@ -26,7 +26,7 @@ def charged_to(folder: Path, name: str) -> Decimal:
     try:
         content = path.read_bytes() if path.exists() else b""
         return Decimal(orjson.loads(content)["usd"]) if content else Decimal(0)
-    except (ValueError, ArithmeticError, LookupError, TypeError):
+    except ValueError, ArithmeticError, LookupError, TypeError:
         raise InputError(f"{path} is damaged. Deleting it renews the key's budget.") from None
 
 

@@ -48,7 +48,7 @@ class _GuardedProviders(Providers):
                 socket.getaddrinfo(host, port, flags=socket.AI_NUMERICHOST)
         except Forbidden as error:
             raise Fault(Code.BAD_INPUT, str(error)) from None
-        except (ValueError, OSError):
+        except ValueError, OSError:
             raise Fault(Code.BAD_INPUT, f"The address of {plan.id} cannot be read.") from None
         return await super().model(plan, key)
 

@@ -1,11 +1,10 @@
 """Cuts a long list into pages."""
 
 from collections.abc import Awaitable, Callable
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from fairtrial_formats.errors import InputError
 
-_Item = TypeVar("_Item")
 _USUAL_PAGE, _LARGEST_PAGE = 50, 500
 
 
@@ -14,11 +13,11 @@ class _Paged(Protocol):
     page_token: str
 
 
-async def page_of(
+async def page_of[Item](
     request: _Paged,
-    read: Callable[[int, int], Awaitable[list[_Item]]],
-    position: Callable[[_Item], int],
-) -> tuple[list[_Item], str]:
+    read: Callable[[int, int], Awaitable[list[Item]]],
+    position: Callable[[Item], int],
+) -> tuple[list[Item], str]:
     """A page, and the next one's token. `read` takes how many, and the position to go on from."""
     size, token = min(request.page_size or _USUAL_PAGE, _LARGEST_PAGE), request.page_token
     if token and not (token.isascii() and token.isdecimal() and len(token) < 18):

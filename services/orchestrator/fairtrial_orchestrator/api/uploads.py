@@ -76,7 +76,7 @@ async def _keep_records(storage: Storage, project: str, job: _Unpacked) -> list[
     def pack(records: list[str]) -> list[Packed]:
         try:
             return [pack_record(job.folder, record) for record in records]
-        except (FileNotFoundError, IsADirectoryError):
+        except FileNotFoundError, IsADirectoryError:
             raise InputError(f"A Trial of Job {name} lacks some of its files.") from None
 
     for start in range(0, len(job.records), _RECORDS_AT_ONCE):
