@@ -22,7 +22,7 @@ def harbor_run(tasks: Path, home: Path, agent: str) -> tuple[list[str | Path], d
         plugin.symlink_to(conda_program("docker-compose", "docker-compose"))
     # Otherwise it waits ten seconds for each container to stop.
     (home / "init.yaml").write_text("services: {main: {init: true}}\n")
-    command = [venv("harbor", python=(3, 12)) / "harbor", "run", "--yes", "--quiet"]
+    command = [venv("harbor") / "harbor", "run", "--yes", "--quiet"]
     command += ["-p", tasks, "-a", agent, "-o", home / agent, "-n", str(AT_ONCE)]
     command += ["--extra-docker-compose", home / "init.yaml"]
     quiet = {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}

@@ -43,29 +43,18 @@ def conda_program(program: str, *packages: str) -> Path:
     return cached(program, install, " ".join(packages)) / "bin" / program
 
 
-def venv(peer: str, python: tuple[int, int] = (3, 11)) -> Path:
+def venv(peer: str) -> Path:
     """The `bin` folder of a virtual environment made from requirements/peers-PEER.txt."""
     requirements = CHECKOUT / "requirements" / f"peers-{peer}.txt"
 
     def install(folder: Path) -> None:
         # uv compiles nothing, so a module gets its bytecode only if it is ever imported.
         uv = (sys.executable, "-m", "uv", "--quiet", "--no-cache", "--system-certs")
-        _run(*uv, "venv", "--python", _interpreter(python), folder)
+        _run(*uv, "venv", "--python", sys.executable, folder)
         _run(*uv, "pip", "sync", "--python", folder, "--require-hashes", requirements)
 
     digest = hashlib.sha256(requirements.read_bytes()).hexdigest()
-    return cached(f"venv-{peer}", install, digest) / "bin"
-
-
-def _interpreter(oldest: tuple[int, int]) -> str | Path:
-    if sys.version_info >= oldest:
-        return sys.executable
-    version = ".".join(map(str, oldest))
-    found = shutil.which(f"python{version}")
-    # A version manager's shim is on PATH even when its Python is not selected.
-    if found and subprocess.run([found, "--version"], capture_output=True).returncode == 0:
-        return found
-    return conda_program(f"python{version}", f"python={version}")
+    return cached(f"venv-{peer}", install, f"{digest} {sys.version}") / "bin"
 
 
 def _run(*command: str | Path) -> None:

@@ -1,11 +1,11 @@
 # From the repository's root: docker build --file deploy/Dockerfile --tag fairtrial .
-# BASE is any image with Python 3.11 or later, and pip.
-ARG BASE=python:3.11-slim-bookworm
+# BASE is any image with Python 3.14, and pip.
+ARG BASE=python:3.14-slim
 
 FROM $BASE AS base
 # The root file system is read-only when it runs, and Python's images ship no bytecode.
 # The folders are for Compose: a new volume takes its owner from the folder that it covers.
-RUN python3 -m compileall -qq -j 0 -x '/(test|site-packages|idlelib|lib2to3)/' \
+RUN python3 -m compileall -qq -j 0 -x '/(test|site-packages|idlelib)/' \
       "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" \
  && useradd --uid 10001 --user-group --no-log-init --home-dir /tmp fairtrial \
  && install -d -o fairtrial -g fairtrial -m 700 /var/lib/fairtrial /var/lib/fairtrial/sockets \

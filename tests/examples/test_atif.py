@@ -21,7 +21,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
 
 def objections(files):
     try:
-        python = venv("harbor", python=(3, 12)) / "python"
+        python = venv("harbor") / "python"
     except (MissingTool, subprocess.CalledProcessError) as error:
         lacking(f"the harbor package: {error}")
     script = Path(__file__).with_name("harbor_objections.py")

@@ -17,11 +17,15 @@ from pathlib import Path
 
 import docker
 
-from benchmarks.peers import MissingTool, cached
+from benchmarks.peers import CHECKOUT, MissingTool, cached, conda_program
 from fairtrial_sandbox.jail import cgroups
 from tests.support.processes import wait_until
 
-WITH_PYTHON, WITHOUT_PYTHON = "fairtrial-test/python:1", "fairtrial-test/bare:1"
+PYTHON = (CHECKOUT / ".python-version").read_text().strip()
+WITHOUT_PYTHON, WITH_PYTHON = "fairtrial-test/bare:1", f"fairtrial-test/python:{PYTHON}"
+WITH_OLD_PYTHON = "fairtrial-test/python:3.11"
+"""Debian's own, which is the oldest that a user's image may have."""
+_ARCHIVES = {WITHOUT_PYTHON: "bare.tar", WITH_PYTHON: "python.tar", WITH_OLD_PYTHON: "old.tar"}
 _NO_NETWORK = "--bridge=none --iptables=false --ip6tables=false --ip-forward=false --ip-masq=false"
 _UNNEEDED = ("var/cache/apt", "var/lib/apt/lists/*", "usr/share/doc", "usr/share/locale", "dev/*")
 
@@ -48,15 +52,15 @@ def running_engine():
         closing(docker.DockerClient(address, timeout=300)) as client,
     ):
         with _locked(archives / "import.lock"):
-            for image, archive in ((WITH_PYTHON, "python.tar"), (WITHOUT_PYTHON, "bare.tar")):
+            for image, archive in _ARCHIVES.items():
                 if not client.images.list(image):
                     client.api.import_image(str(archives / archive), *image.split(":"))
         yield Engine(address, client)
 
 
 def root_archives():
-    """The folder of python.tar and bare.tar: Debian's file system, with Python and without."""
-    return cached("docker-images", _make_archives, "1")
+    """The folder of Debian's file systems, one for each image."""
+    return cached("docker-images", _make_archives, PYTHON)
 
 
 def _make_archives(folder):
@@ -70,12 +74,17 @@ def _make_archives(folder):
     )
     # As in the official Python images, pip may install, and the standard library is not compiled.
     unneeded = [*(f"./{path}" for path in _UNNEEDED), "EXTERNALLY-MANAGED", "__pycache__"]
-    for name, left_out in (("python", unneeded), ("bare", [*unneeded, "*python*", "pip*"])):
+    for name, left_out in (("old", unneeded), ("bare", [*unneeded, "*python*", "pip*"])):
         options = [f"--exclude={pattern}" for pattern in left_out]
         subprocess.run(
             ["tar", "-cf", folder / f"{name}.tar", *options, "-C", root, "."], check=True
         )
     shutil.rmtree(root)
+    prefix = conda_program(f"python{PYTHON}", f"python={PYTHON}", "pip").parents[1]
+    options = [f"--exclude={name}" for name in ("__pycache__", "*.a", "./share", "./include")]
+    options += ["--transform=s,^\\.,./usr/local,S", "-C", prefix, "."]
+    with_python = shutil.copy(folder / "bare.tar", folder / "python.tar")
+    subprocess.run(["tar", "-rf", with_python, *options], check=True)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import platform
 import shutil
 import subprocess
 import tomllib
+from dataclasses import replace
 from importlib.metadata import version
 
 from packaging.requirements import Requirement
@@ -13,10 +14,11 @@ from packaging.requirements import Requirement
 from benchmarks.peers import CHECKOUT, cached
 from fairtrial_sandbox.interface import Host
 from fairtrial_sandbox.requirements import Target, install
-from tests.support.engine import root_archives
+from tests.support.engine import PYTHON, root_archives
 
 DEBIANS_PYTHON = Target("/usr/bin/python3", "3.11.2", platform.machine(), "2.36")
-SITE = "usr/local/lib/python3.11/dist-packages"
+_OWN_PYTHON = replace(DEBIANS_PYTHON, executable="/usr/local/bin/python3", version=f"{PYTHON}.0")
+SITE = f"usr/local/lib/python{PYTHON}/site-packages"
 
 
 def _project():
@@ -34,14 +36,21 @@ def root_with_libraries():
     def build(folder):
         (root := folder / "root").mkdir(parents=True)
         subprocess.run(["tar", "-xf", root_archives() / "python.tar", "-C", root], check=True)
-        installed = asyncio.run(install(Host(folder, variables=os.environ), pins, DEBIANS_PYTHON))
+        installed = asyncio.run(install(Host(folder, variables=os.environ), pins, _OWN_PYTHON))
         shutil.copytree(installed, root / SITE, dirs_exist_ok=True)
         shutil.rmtree(installed)
         rarely_used = "-x/(pip|pygments|mcp|docker|starlette|uvicorn|client/models|client/api)/"
-        compiling = ["python3", "-m", "compileall", "-qq", rarely_used, "/usr/lib/python3.11"]
-        subprocess.run(["chroot", root, "/usr/bin/env", "PATH=/usr/bin", *compiling, f"/{SITE}"])
+        compiling = [
+            _OWN_PYTHON.executable,
+            "-m",
+            "compileall",
+            "-qq",
+            rarely_used,
+            f"/{os.path.dirname(SITE)}",
+        ]
+        subprocess.run(["chroot", root, *compiling])
 
-    return cached("python-root", build, " ".join(pins)) / "root"
+    return cached("python-root", build, " ".join([PYTHON, *pins])) / "root"
 
 
 def copy_fairtrial(layer):

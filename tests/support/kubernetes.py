@@ -82,7 +82,7 @@ class Cluster:
 
     def import_python(self, name=WITH_PYTHON, *layers, **config):
         """The Debian with Python that the Docker tests use, with these layers on top."""
-        self.import_image(name, root_archives() / "python.tar", *layers, **config)
+        self.import_image(name, root_archives() / "old.tar", *layers, **config)
 
 
 def _add_layer(archive, layer, scratch):

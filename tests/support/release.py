@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.peers import CHECKOUT, MissingTool, cached, conda_program
-from tests.support.engine import WITH_PYTHON
+from tests.support.engine import PYTHON, WITH_PYTHON, WITHOUT_PYTHON
 
 FAIRTRIAL, STORAGE = "localhost/fairtrial:test", "localhost/storage:test"
 _LOCKS = [CHECKOUT / "requirements" / name for name in ("image.txt", "build.txt")]
@@ -24,13 +24,13 @@ def docker(engine, *arguments):
     return done.stdout
 
 
-def _build(engine, name, dockerfile, context, *options):
+def _build(engine, name, base, dockerfile, context, *options):
     options = [f"--tag={name}", f"--file={dockerfile}", "--network=none", "--force-rm", *options]
-    docker(engine, "build", f"--build-arg=BASE={WITH_PYTHON}", *options, context)
+    docker(engine, "build", f"--build-arg=BASE={base}", *options, context)
 
 
 def _download_wheels(folder):
-    options = ["-qq", "--no-deps", "--only-binary=:all:", "--python-version=3.11"]
+    options = ["-qq", "--no-deps", "--only-binary=:all:", f"--python-version={PYTHON}"]
     options += [f"--requirement={lock}" for lock in _LOCKS]
     subprocess.run([sys.executable, "-m", "pip", "download", *options, "-d", folder], check=True)
 
@@ -46,7 +46,9 @@ def _build_fairtrial(engine):
         wheels = cached("image-wheels", _download_wheels, version)
         shutil.copytree(wheels, Path(folder, "deploy/wheels"), dirs_exist_ok=True)
         dockerfile = Path(folder, "deploy/Dockerfile")
-        _build(engine, FAIRTRIAL, dockerfile, folder, "--build-arg=PIP_OPTIONS=--no-index")
+        _build(
+            engine, FAIRTRIAL, WITH_PYTHON, dockerfile, folder, "--build-arg=PIP_OPTIONS=--no-index"
+        )
 
 
 def _gather_storage(root):
@@ -67,7 +69,7 @@ def _gather_storage(root):
 def _build_storage(engine):
     root = cached("storage-image", _gather_storage)
     shutil.copytree(CHECKOUT / "tests/cluster/storage", root, dirs_exist_ok=True)
-    _build(engine, STORAGE, root / "Dockerfile", root)
+    _build(engine, STORAGE, WITHOUT_PYTHON, root / "Dockerfile", root)
 
 
 def build_images(engine):

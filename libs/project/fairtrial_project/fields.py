@@ -156,7 +156,7 @@ Entry = Annotated[
 ]
 AppAction = Annotated[str, _shaped(r"[\w-]+\.\w+", "APP.ACTION, such as customer.hear")]
 Pin = Annotated[str, _shaped(r"sha256:[0-9a-f]{64}", "sha256: and 64 lower-case hex digits")]
-Image = Annotated[str, _shaped(r"[A-Za-z0-9][\w.:/@-]*", "an image, such as python:3.12-slim")]
+Image = Annotated[str, _shaped(r"[A-Za-z0-9][\w.:/@-]*", "an image, such as python:3.14-slim")]
 Variable = Annotated[str, AfterValidator(_variable)]
 HarnessSecret = Annotated[Variable, AfterValidator(_not_a_model_key)]
 Setting = Annotated[str, PlainValidator(_setting, json_schema_input_type=str | int | bool)]

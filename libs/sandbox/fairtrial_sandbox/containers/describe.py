@@ -13,7 +13,8 @@ from importlib.metadata import distributions
 from importlib.util import cache_from_source
 
 if __name__ == "__main__":
-    assert sys.implementation.name == "cpython" and sys.hexversion >= 0x030B0000
+    # One of the runner's libraries, orjson, has no wheel for 3.15.
+    assert sys.implementation.name == "cpython" and 0x030B0000 <= sys.hexversion < 0x030F0000
     assert not sysconfig.get_config_var("Py_GIL_DISABLED")
     # A "minimal" package of Python lacks some.
     for module in ("asyncio", "ctypes", "decimal", "ssl"):

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
@@ -11,7 +10,7 @@ from fairtrial_sandbox.interface import Host
 from fairtrial_sandbox.requirements import Target
 
 DEFAULT_VARIABLE = "FAIRTRIAL_RUNTIME_IMAGE"
-_DEFAULT = f"python:{sys.version_info.major}.{sys.version_info.minor}-slim"
+_DEFAULT = "python:3.14-slim"
 _TARGET = re.compile(r"/[^\n\0]+\n3\.\d+\.\d+\n\w+\n(2\.\d\d?|None)")
 
 

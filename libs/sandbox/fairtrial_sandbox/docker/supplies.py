@@ -87,8 +87,8 @@ async def _our_interpreter(shop: Workshop, default: Image) -> Interpreter:
     python = await images.python_in(shop, default)
     if not images.can_be_lent(python):
         raise Unavailable(
-            f"The image that {DEFAULT_VARIABLE} names must have `python3` 3.11 or later, "
-            "on glibc 2.33 or later, as python:3.12-slim does. Any image will do under `runtime`."
+            f"The image that {DEFAULT_VARIABLE} names must have `python3` 3.11 to 3.14, "
+            "on glibc 2.33 or later, as python:3.14-slim does. Any image will do under `runtime`."
         )
     return Interpreter(
         OUR_PYTHON, replace(python.target, executable=f"{PYTHON}/bin/python3"), default

@@ -9,7 +9,7 @@ from fairtrial_sandbox.interface import Blueprint, Host, SandboxFailed, Unavaila
 from fairtrial_sandbox.shipping.sandbox import Process
 
 ADMITTED_VARIABLE = "FAIRTRIAL_RUNTIME_IMAGES"
-NEEDS_PYTHON = "It needs `python3` on its PATH: CPython 3.11 or later, with its whole library."
+NEEDS_PYTHON = "It needs `python3` on its PATH: CPython 3.11 to 3.14, with its whole library."
 
 
 def image_for(host: Host, blueprint: Blueprint, runtime: str) -> str:
