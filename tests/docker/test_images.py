@@ -11,7 +11,7 @@ from fairtrial_sandbox.containers import interpreters
 from fairtrial_sandbox.docker.provider import Docker
 from fairtrial_sandbox.interface import Host, Unavailable
 from fairtrial_trust.home import cache_folder
-from tests.support.engine import WITH_PYTHON, WITHOUT_PYTHON
+from tests.support.engine import WITH_OLD_PYTHON, WITH_PYTHON, WITHOUT_PYTHON
 from tests.support.projects import act
 from tests.support.wheels import write_wheel
 
@@ -111,6 +111,20 @@ def test_setup_runs_once_as_root_and_gets_no_hold_on_the_supervisor(lab, engine)
     assert answer(lab)[0] == made
     base = engine.client.images.get(WITH_PYTHON)
     assert first.receipt["controls"]["harness:agent"]["image"] == base.id
+
+
+def test_every_kind_of_code_runs_on_the_oldest_python_that_an_image_may_have(lab):
+    runtime = {"image": WITH_OLD_PYTHON}
+    lab.environment(runtime=runtime).harness("""
+        import sys
+
+        async def run(seat):
+            await seat.act("add", {"n": 10})
+            return str(sys.version_info[:2])
+    """)
+    check = "import sys\ndef check(episode): return episode.answer == str(sys.version_info[:2])"
+    trial = lab.verifier(check).run("-a", "custom").trial
+    assert (trial.answer, trial["score"]) == ("(3, 11)", 1)
 
 
 def test_requirements_are_installed_for_the_containers_python(lab, tmp_path):

@@ -81,7 +81,7 @@ class Cluster:
             self.import_saved(saved)
 
     def import_python(self, name=WITH_PYTHON, *layers, **config):
-        """The Debian with Python that the Docker tests use, with these layers on top."""
+        """Debian with its own, older Python, with these layers on top."""
         self.import_image(name, root_archives() / "old.tar", *layers, **config)
 
 

@@ -3,7 +3,6 @@
 import re
 from collections import deque
 
-# Groups are atomic and not possessive: before 3.11.5, Python matches a possessive group wrongly.
 _BOX = r"\\(?:boxed|fbox) ?\{(?P<box>(?>(?:[^{}]++|\{(?>(?:[^{}]++|\{[^{}]*+\})*)\})*))\}"
 _BOXES = re.compile(_BOX)
 _MARKER = re.compile(
