@@ -122,6 +122,16 @@ def test_a_reply_that_is_read_in_pieces_of_one_size_is_whole(path):
     assert [texts(line) for line in read_lines(path)] == [["Hello", "Hi."]]
 
 
+def test_a_reply_that_is_closed_between_pieces_is_recorded(path):
+    with Upstream(lambda _: "Hi.") as provider, fairtrial.Tracer(path) as tracer:
+        calls = tracer.wrap(client_of(provider)).chat.completions.with_streaming_response
+        with calls.create(model="small", messages=HELLO) as reply:
+            next(pieces := reply.iter_bytes(8))
+    (line,) = read_lines(path)
+    assert line["events"][0]["attributes"]["type"] == "incomplete"
+    pieces.close()
+
+
 def test_done_does_not_complete_a_stream_of_another_protocol(path):
     cut = b'data: {"type": "response.created", "response": {}}\n\ndata: [DONE]\n\n'
     with (

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from fairtrial._grading import MAX_FEEDBACK_CHARACTERS
 from fairtrial_evidence.jobs import (
     StoredTrial,
     current_plan,
@@ -13,7 +14,9 @@ from fairtrial_evidence.jobs import (
     read_trial,
 )
 from fairtrial_evidence.marks import import_of, was_uploaded
+from fairtrial_formats.errors import InputError
 from fairtrial_formats.plan import SCRIPTED_AGENTS, Task, VerifierPlan
+from fairtrial_formats.results import Grade
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,18 @@ class Awaited:
     trial: StoredTrial
     task: Task
     verifier: VerifierPlan
+
+
+def human_grade(verifier: VerifierPlan, score: float, feedback: str, reviewer: str) -> Grade:
+    if len(feedback) > MAX_FEEDBACK_CHARACTERS:
+        raise InputError(f"Feedback may have {MAX_FEEDBACK_CHARACTERS:,} characters at most.")
+    return Grade(
+        verifier=verifier.name,
+        weight=verifier.weight,
+        score=score,
+        feedback=feedback.encode(errors="replace").decode(),
+        reviewer=reviewer.encode(errors="replace").decode(),
+    )
 
 
 def is_rehearsal(job: Path) -> bool:

@@ -109,6 +109,10 @@ class TrialResult(Document):
     """The regrade whose Verifiers gave the score; 0 for the Job's own."""
     path: str | None = None
 
+    def standing(self) -> float:
+        """Sorts the worst first: no score, then by score, and last what has not been played."""
+        return 2 if self.path is None else -1 if self.score is None else self.score
+
 
 class Answer(Document):
     """How the Harness ended: the artifacts' `result.json`."""

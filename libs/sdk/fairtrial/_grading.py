@@ -8,7 +8,7 @@ from fairtrial._calling import call
 from fairtrial.submitted import SubmissionError
 from fairtrial.verifier import Episode, Step, Verdict
 
-_MAX_FEEDBACK_CHARACTERS = 100_000
+MAX_FEEDBACK_CHARACTERS = 100_000
 
 
 class NotAScore(ValueError):
@@ -43,7 +43,7 @@ def run_check(check: Callable[[Episode], Any], episode: Episode) -> Verdict:
     return Verdict(
         _score(verdict.score, "the score that check() returned"),
         _scores(verdict.scores, "the subscore"),
-        str(verdict.feedback)[:_MAX_FEEDBACK_CHARACTERS].encode(errors="replace").decode(),
+        str(verdict.feedback)[:MAX_FEEDBACK_CHARACTERS].encode(errors="replace").decode(),
         _scores(verdict.seats, "the score of seat"),
     )
 

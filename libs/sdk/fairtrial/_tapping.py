@@ -81,14 +81,14 @@ class _Reply:
     def _iter_bytes(self, chunk_size: int | None = None) -> Iterator[bytes]:
         with self._reading(chunk_size):
             for chunk in self._own.iter_bytes(self.response, chunk_size):
-                self._chunks.append(chunk)
-                yield chunk
+                with self._handing_out(chunk):
+                    yield chunk
 
     async def _aiter_bytes(self, chunk_size: int | None = None) -> AsyncIterator[bytes]:
         with self._reading(chunk_size):
             async for chunk in self._own.aiter_bytes(self.response, chunk_size):
-                self._chunks.append(chunk)
-                yield chunk
+                with self._handing_out(chunk):
+                    yield chunk
 
     @contextmanager
     def _reading(self, chunk_size: int | None) -> Iterator[None]:
@@ -96,8 +96,16 @@ class _Reply:
         try:
             yield
         finally:
-            if self._is_buffered:
+            if chunk_size is not None:
                 self._finish()
+
+    @contextmanager
+    def _handing_out(self, chunk: bytes) -> Iterator[None]:
+        """A close that comes meanwhile is the application's, which may read no further."""
+        self._chunks.append(chunk)
+        was_buffered, self._is_buffered = self._is_buffered, False
+        yield
+        self._is_buffered = was_buffered
 
     def _close(self) -> None:
         if not self._is_buffered:

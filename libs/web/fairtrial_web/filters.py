@@ -10,7 +10,7 @@ from fairtrial_scores.estimates import passed
 
 OUTCOMES = ("passed", "partial", "failed", "unscored", "review", "pending")
 ORDERS: dict[str, Callable[[TrialResult], float]] = {
-    "worst": lambda trial: 2 if trial.path is None else -1 if trial.score is None else trial.score,
+    "worst": TrialResult.standing,
     "best": lambda trial: 1 if trial.score is None else -trial.score,
     "longest": lambda trial: -trial.turns,
     "slowest": lambda trial: -(trial.seconds or 0),

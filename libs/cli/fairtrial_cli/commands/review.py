@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from fairtrial_analysis.reviews import Awaited
 
 _SHOWN = 5
-_MAX_FEEDBACK_CHARACTERS = 100_000
 
 
 @click.group()
@@ -146,23 +145,17 @@ def submit(
         from getpass import getuser
 
         from fairtrial._stored_job import StoredJob
+        from fairtrial_analysis.reviews import human_grade
         from fairtrial_cli.stored import jobs_on
         from fairtrial_evidence.jobs import read_trial
         from fairtrial_formats.prose import number
-        from fairtrial_formats.results import Grade
 
-        if len(feedback) > _MAX_FEEDBACK_CHARACTERS:
-            raise InputError(f"Feedback may have {_MAX_FEEDBACK_CHARACTERS:,} characters at most.")
         jobs = jobs_on(start, deployment)
         folder = jobs.trial(trial_id)
         if (cluster := jobs.cluster_of(folder.parent.parent)) and reviewer:
             raise InputError("A cluster takes the reviewer from the sign-in. Leave out --reviewer.")
         plan = _the_one_awaited(folder, verifier).verifier
-        said = {"feedback": feedback, "reviewer": reviewer or getuser()}
-        said = {key: text.encode(errors="replace").decode() for key, text in said.items()}
-        grade = Grade.model_validate(
-            {"verifier": plan.name, "weight": plan.weight, "score": score} | said
-        )
+        grade = human_grade(plan, score, feedback, reviewer or getuser())
         if cluster:
             cluster.downloads = False
         job = StoredJob(cluster or deployment, start, folder.parent.parent)

@@ -29,9 +29,7 @@ def show(start: Path, job_id: str, every_trial: bool, remote: bool, as_json: boo
         return
     print_report(result)
     print_failures(failures)
-    trials = sorted(
-        result.trials, key=lambda t: (t.path is None, -1 if t.score is None else t.score)
-    )
+    trials = sorted(result.trials, key=lambda trial: trial.standing())
     shown = trials if every_trial else trials[:_TRIALS_SHOWN]
     say()
     print_trials(shown)

@@ -4,13 +4,14 @@ from contextlib import suppress
 
 from aiohttp import web
 
+from fairtrial._grading import MAX_FEEDBACK_CHARACTERS
+from fairtrial_analysis.reviews import human_grade
 from fairtrial_formats.errors import FairtrialError, InputError
 from fairtrial_formats.results import Grade
 from fairtrial_web.conversations import conversation_of
 from fairtrial_web.problems import status_of
 from fairtrial_web.visits import Visit
 
-_MAX_FEEDBACK_CHARACTERS = 100_000
 _FINAL = "This Trial awaits no such review. One that was given is final."
 
 
@@ -57,7 +58,7 @@ def review(visit: Visit, problem: str | None = None, status: int = 200) -> web.R
         position=(at + 1, len(queue)),
         previous=queue[at - 1] if at else None,
         following=queue[at + 1] if at + 1 < len(queue) else None,
-        most=_MAX_FEEDBACK_CHARACTERS,
+        most=MAX_FEEDBACK_CHARACTERS,
         problem=problem,
     )
 
@@ -74,15 +75,7 @@ def _grade(visit: Visit) -> Grade:
     if not (plan := plans.get(visit.form.get("verifier", ""))):
         raise InputError(_FINAL)
     feedback = visit.form.get("feedback", "").replace("\r\n", "\n")
-    if len(feedback) > _MAX_FEEDBACK_CHARACTERS:
-        raise InputError(f"Feedback may have {_MAX_FEEDBACK_CHARACTERS:,} characters at most.")
-    return Grade(
-        verifier=plan.name,
-        weight=plan.weight,
-        score=_score(visit.form.get("score", "")),
-        feedback=feedback.encode(errors="replace").decode(),
-        reviewer=visit.library.reviewer,
-    )
+    return human_grade(plan, _score(visit.form.get("score", "")), feedback, visit.library.reviewer)
 
 
 def submit(visit: Visit) -> web.Response:
