@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -16,7 +17,7 @@ from urllib.parse import urlsplit
 
 from benchmarks.counter import WORKLOADS, count_to_ten
 from benchmarks.model import loopback_model
-from benchmarks.timing import BenchmarkFailed
+from benchmarks.timing import BenchmarkFailed, timed
 from fairtrial_cluster import queue, runs
 from fairtrial_cluster.database import Connection, Database
 from fairtrial_evidence.store import Store
@@ -26,6 +27,8 @@ from tests.support.team import Team, running_team
 
 LARGE, HANDED_OUT, PLAYED = 100_000, 10_000, (200, 1000)
 TAKERS, BATCH = 4, 16
+PUSHED = (500, 5000)
+PROGRAM = Path(sys.executable).with_name("fairtrial")
 KEY = {"models:openai/counter": {"OPENAI_API_KEY": "loopback-benchmark-key"}}
 
 
@@ -43,6 +46,8 @@ def run() -> None:
         team.api.ready(), team.secrets.ready()
         print(f"\n{'cluster, all on this machine':<44}{'wall s':>9}{'a second':>10}")
         _queue(team, project)
+        for files in PUSHED:
+            _push(team, files)
         team.worker().ready()
         for trials in PLAYED:
             _play(team, project, trials)
@@ -94,6 +99,23 @@ async def _hand_out(database: Database, job: str, *, end: bool) -> None:
                 await database.transact(partial(finish, lease=lease))
 
     await asyncio.gather(*(taker() for _ in range(TAKERS)))
+
+
+def _push(team: Team, files: int) -> None:
+    """Through the command line. Each file is 20 KB of text that the cluster has not seen."""
+    variables = team.member().variables
+    with tempfile.TemporaryDirectory() as scratch:
+        root = shutil.copytree(WORKLOADS / "counter", Path(scratch, "project"))
+        for n in range(files):
+            (path := root / f"data/{n % 50}/{n}.txt").parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(os.urandom(7000).hex(" "))
+        for title, command in {
+            f"{files:,} files pushed": "-C project push",
+            "  again, unchanged": "-C project push",
+            "  pulled into an empty folder": "pull --into copy",
+        }.items():
+            wall = timed([PROGRAM, *command.split()], Path(scratch), variables).wall
+            _show(title, files, time.perf_counter() - wall)
 
 
 def _play(team: Team, project: SimpleNamespace, trials: int) -> None:
