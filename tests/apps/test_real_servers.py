@@ -58,7 +58,9 @@ def test_the_git_server_commits_and_a_verifier_reads_its_log(tmp_path):
         "'Add a' in episode.apps['git'].query('git_log', {'repo_path': '.'}) "
         "and episode.apps['git'].final == episode.apps['git'].reference_final == ['a.txt']"
     )
-    world = World(tmp_path / "project", check, git={"mcp": git, "requirements": ["mcp-server-git"]})
+    # Later releases of GitPython need a newer git than Debian 12 has.
+    requirements = ["mcp-server-git", "gitpython<3.2"]
+    world = World(tmp_path / "project", check, git={"mcp": git, "requirements": requirements})
     cached(world).write({"environments/world/hooks.py": GIT_HOOKS})
     commit = [
         act("git_add", repo_path=".", files=["a.txt"]),

@@ -171,7 +171,7 @@ class StandIn:
         machine.process = subprocess.Popen(
             [*command, _BOOT, "boot", self.root, asked["shellCommand"]],
             **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
-            env={"PATH": "/usr/sbin:/usr/bin", "DAYTONA_TOKEN": AGENTS_TOKEN},
+            env={"PATH": "/usr/local/bin:/usr/sbin:/usr/bin", "DAYTONA_TOKEN": AGENTS_TOKEN},
             start_new_session=True,
             preexec_fn=self.enter_cap,
         )

@@ -80,11 +80,15 @@ def _make_archives(folder):
             ["tar", "-cf", folder / f"{name}.tar", *options, "-C", root, "."], check=True
         )
     shutil.rmtree(root)
+    root.mkdir()
+    subprocess.run(["tar", "-xf", folder / "bare.tar", "-C", root], check=True)
     prefix = conda_program(f"python{PYTHON}", f"python={PYTHON}", "pip").parents[1]
-    options = [f"--exclude={name}" for name in ("__pycache__", "*.a", "./share", "./include")]
-    options += ["--transform=s,^\\.,./usr/local,S", "-C", prefix, "."]
-    with_python = shutil.copy(folder / "bare.tar", folder / "python.tar")
-    subprocess.run(["tar", "-rf", with_python, *options], check=True)
+    spare = shutil.ignore_patterns("__pycache__", "*.a", "terminfo", "tcl8*", "tk8*")
+    for part in ("bin", "lib"):
+        target = root / "usr/local" / part
+        shutil.copytree(prefix / part, target, symlinks=True, ignore=spare, dirs_exist_ok=True)
+    subprocess.run(["tar", "-cf", folder / "python.tar", "-C", root, "."], check=True)
+    shutil.rmtree(root)
 
 
 @contextmanager
