@@ -22,8 +22,8 @@ from fairtrial_sandbox.jail import cgroups
 from tests.support.processes import wait_until
 
 PYTHON = (CHECKOUT / ".python-version").read_text().strip()
-WITHOUT_PYTHON, WITH_PYTHON = "fairtrial-test/bare:1", f"fairtrial-test/python:{PYTHON}"
-WITH_OLD_PYTHON = "fairtrial-test/python:3.11"
+WITHOUT_PYTHON, WITH_PYTHON = "fairtrial-test/bare:1", "fairtrial-test/python:1"
+WITH_OLD_PYTHON = "fairtrial-test/old-python:1"
 """Debian's own, which is the oldest that a user's image may have."""
 _ARCHIVES = {WITHOUT_PYTHON: "bare.tar", WITH_PYTHON: "python.tar", WITH_OLD_PYTHON: "old.tar"}
 _NO_NETWORK = "--bridge=none --iptables=false --ip6tables=false --ip-forward=false --ip-masq=false"
@@ -87,6 +87,8 @@ def _make_archives(folder):
     for part in ("bin", "lib"):
         target = root / "usr/local" / part
         shutil.copytree(prefix / part, target, symlinks=True, ignore=spare, dirs_exist_ok=True)
+    for pip in root.glob("usr/local/bin/pip*"):
+        pip.write_text(pip.read_text().replace(str(prefix), "/usr/local"))
     subprocess.run(["tar", "-cf", folder / "python.tar", "-C", root, "."], check=True)
     shutil.rmtree(root)
 
