@@ -2,14 +2,14 @@
 
 import inspect
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, NotRequired, get_type_hints
+from typing import Annotated, Any, NotRequired
 
 from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError, with_config
 from pydantic.json_schema import GenerateJsonSchema
 from typing_extensions import TypedDict
 
+from fairtrial._hints import hints_of, parameters_of, undefined
 from fairtrial.app import OPTIONS_ATTRIBUTE, ActionOptions, App
 from fairtrial_formats.errors import InputError
 
@@ -55,18 +55,21 @@ def actions_of(app: type[App[Any]]) -> dict[str, Action]:
         if hasattr(App, name) or name in App.__annotations__:
             raise InputError(f"{place} has a name that every App uses for itself. Rename it.")
         try:
-            found[name] = _describe(name, getattr(app, name), options)
+            found[name] = _describe(app, name, options)
         except (PydanticUserError, NameError, TypeError) as error:
-            reason = str(error).partition("\n")[0]
+            said = undefined(error) if isinstance(error, NameError) else str(error)
+            reason = said.partition("\n")[0]
             raise InputError(f"{place} cannot be described as a tool: {reason}") from None
     return found
 
 
-def _describe(name: str, method: Callable[..., Any], options: ActionOptions) -> Action:
+def _describe(app: type[App[Any]], name: str, options: ActionOptions) -> Action:
+    method = getattr(app, name)
     description, notes = _read_docstring(inspect.getdoc(method) or "")
-    hints = get_type_hints(method, include_extras=True)
+    parameters = parameters_of(method)[1:]
+    hints = hints_of(method, [parameter.name for parameter in parameters], app)
     fields: dict[str, Any] = {}
-    for parameter in list(inspect.signature(method).parameters.values())[1:]:
+    for parameter in parameters:
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise TypeError(f"its parameter `{parameter}` cannot be passed by name")
         hint = hints.get(parameter.name, Any)
@@ -79,6 +82,7 @@ def _describe(name: str, method: Callable[..., Any], options: ActionOptions) -> 
         fields[parameter.name] = hint
     shape = with_config(ConfigDict(extra="forbid"))(TypedDict(name, fields))  # type: ignore[operator]
     arguments: TypeAdapter[dict[str, Any]] = TypeAdapter(shape)
+    arguments.rebuild()  # Unlike using it, this says which name is undefined.
     schema = arguments.json_schema(schema_generator=_WithoutTitles)
     schema.pop("title", None)
     return Action(name, options, description, schema, arguments)

@@ -5,12 +5,13 @@ from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass
 from random import Random
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import ValidationError
 
 from fairtrial._actions import Action, actions_of, problems
 from fairtrial._calling import call
+from fairtrial._hints import annotations_of, hints_of, undefined
 from fairtrial._ordered import in_order
 from fairtrial.app import ActionError, App, Image, State, TaskView
 from fairtrial.model import NO_MODEL, Model
@@ -67,7 +68,14 @@ class AppType:
     def of(cls, app: Any) -> "AppType":
         if not (isinstance(app, type) and issubclass(app, App)):
             raise InputError(f"{getattr(app, '__name__', app)} is not a subclass of fairtrial.App.")
-        kind = cls(app, _state_type(app), actions_of(app))
+        try:
+            state = _state_type(app)
+            state.model_rebuild()
+        except NameError as error:
+            raise InputError(
+                f"The State of {app.__name__} cannot be checked: {undefined(error)}"
+            ) from None
+        kind = cls(app, state, actions_of(app))
         if not (kind.actions or kind.overrides("turn") or kind.overrides("observe")):
             raise InputError(f"{app.__name__} has no action. Put `@action` above a method.")
         return kind
@@ -92,7 +100,9 @@ def _state_type(app: type[App[Any]]) -> type[State]:
         if App in getattr(get_origin(generic), "__mro__", ())
         for parameter in get_args(generic)
     ]
-    candidates.append(get_type_hints(app)["state"])
+    declaring = next(base for base in app.__mro__ if "state" in annotations_of(base))
+    candidates.append(hints_of(declaring, ["state"], app)["state"])
+    candidates = [getattr(each, "__value__", each) for each in candidates]  # A `type` alias.
     for candidate in candidates:
         if isinstance(candidate, type) and hasattr(candidate, "model_validate"):
             return candidate
