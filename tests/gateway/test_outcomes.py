@@ -89,7 +89,7 @@ async def test_a_dead_server_is_an_outage(rig):
         reply = await play.chat()
         _, closed = await play.seal()
     assert reply.stop == closed.error.code == Code.PROVIDER_OUTAGE
-    assert url in closed.error.message
+    assert f"{url} failed: nothing is listening on port" in closed.error.message
 
 
 async def test_an_outage_that_a_later_call_recovers_from_is_none(rig, upstream):

@@ -1,6 +1,7 @@
 """One model at one provider: a single try at a request, with the key that only we hold."""
 
 import asyncio
+import errno
 import math
 import time
 from collections.abc import Mapping
@@ -124,6 +125,8 @@ class Provider:
         cause = str(error) or type(error).__name__
         if isinstance(error, aiohttp.ClientResponseError):  # Its text has a proxy's password.
             cause = f"{error.status} {error.message}"
+        elif isinstance(error, aiohttp.ClientConnectorError) and error.errno == errno.ECONNREFUSED:
+            cause = f"nothing is listening on port {error.port} of {error.host}."
         return broken(f"The connection to {self._origin} failed: {self.redactor.text(cause)}")
 
     def failure(
