@@ -7,6 +7,7 @@ def test_a_real_drop_between_two_agents_closes_the_gate(played):
     done = played.cli("job", "compare", "--fail-if-worse", "--json")
     found = done.json
     assert (done.status, found["verdict"], found["difference"]) == (3, "worse", -1)
+    assert done.err == "The candidate is worse beyond noise.\n"
     assert (found["tasks"], len(found["flipped"])) == (11, 11)
     assert found["bounds"] == pytest.approx([-1, -11 / 12])
     assert (found["condition_changes"], found["changed_tasks"]) == ([], [])

@@ -53,5 +53,7 @@ def compare(
     if not fail_if_worse or found.paired.gate == "passed":
         return Exit.DONE
     status, reason = _GATES[found.paired.gate]
+    if found.paired.gate == "dropped" and found.paired.verdict == "worse":
+        reason = "The candidate is worse beyond noise."
     say(reason, err=True, fg="red")
     return status
