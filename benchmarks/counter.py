@@ -13,8 +13,9 @@ from benchmarks.model import loopback_model
 from benchmarks.timing import BenchmarkFailed, Timing, median, print_comparison, timed
 
 WORKLOADS = Path(__file__).with_name("workloads")
-REPEATS = {1: 3, 200: 1}
-"""By number of Trials, how many runs the median is taken over."""
+TRIALS = (1, 200)
+ROUNDS = 3
+"""The contenders take turns, since a machine's speed drifts. Each is given its median."""
 INSPECT_AT_ONCE = "50"
 
 
@@ -27,12 +28,13 @@ def run() -> None:
         # Untimed: a first run writes bytecode and settings, and fills the page cache.
         for contender in contenders.values():
             contender(1, folder, variables)
-        for trials, repeats in REPEATS.items():
-            timings = {
-                name: median([contender(trials, folder, variables) for _ in range(repeats)])
-                for name, contender in contenders.items()
-                if trials == 1 or contender is not plural
-            }
+        for trials in TRIALS:
+            playing = {n: c for n, c in contenders.items() if trials == 1 or c is not plural}
+            rounds = [
+                {name: play(trials, folder, variables) for name, play in playing.items()}
+                for _ in range(ROUNDS)
+            ]
+            timings = {name: median([each[name] for each in rounds]) for name in playing}
             print_comparison(f"counter, {trials} Trial{'s' * (trials > 1)}", timings)
 
 
