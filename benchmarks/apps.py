@@ -2,17 +2,15 @@
 
 import json
 import os
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from benchmarks.counter import require_all_passed
-from benchmarks.timing import Timing, print_comparison, timed
+from benchmarks.timing import PROGRAM, Timing, print_comparison, timed
 from tests.apps.rig import NOTES, World, remote_notes, service
 from tests.support.projects import act
 
-PROGRAM = Path(sys.executable).with_name("fairtrial")
 TAU_BENCH = "tau-bench/historical_trajectories/gpt-4o-airline.json"
 WORKLOADS = {"1 action": ("list", 1), "1,000 actions": ("list", 1000), "50 of 1 MB": ("big", 50)}
 PYTHON_APP = """

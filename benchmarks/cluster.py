@@ -3,7 +3,6 @@
 import asyncio
 import os
 import shutil
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -17,7 +16,7 @@ from urllib.parse import urlsplit
 
 from benchmarks.counter import WORKLOADS, count_to_ten
 from benchmarks.model import loopback_model
-from benchmarks.timing import BenchmarkFailed, timed
+from benchmarks.timing import PROGRAM, BenchmarkFailed, timed
 from fairtrial_cluster import queue, runs
 from fairtrial_cluster.database import Connection, Database
 from fairtrial_evidence.store import Store
@@ -28,7 +27,6 @@ from tests.support.team import Team, running_team
 LARGE, HANDED_OUT, PLAYED = 100_000, 10_000, (200, 1000)
 TAKERS, BATCH = 4, 16
 PUSHED = (500, 5000)
-PROGRAM = Path(sys.executable).with_name("fairtrial")
 KEY = {"models:openai/counter": {"OPENAI_API_KEY": "loopback-benchmark-key"}}
 
 
@@ -53,8 +51,7 @@ def run() -> None:
             _play(team, project, trials)
 
 
-def _show(title: str, count: int, started: float) -> None:
-    seconds = time.perf_counter() - started
+def _show(title: str, count: int, seconds: float) -> None:
     print(f"  {title:<42}{seconds:9.2f}{count / seconds:10,.0f}", flush=True)
 
 
@@ -73,13 +70,13 @@ def _queue(team: Team, project: SimpleNamespace) -> None:
     _write_tasks(project, LARGE)
     started = time.perf_counter()
     job = member.submit(project, KEY, models=["openai/counter"])
-    _show(f"{LARGE:,} Tasks read, sent and accepted", LARGE, started)
+    _show(f"{LARGE:,} Tasks read, sent and accepted", LARGE, time.perf_counter() - started)
     started = time.perf_counter()
     team.with_database(lambda database: _hand_out(database, job, end=False))
-    _show(f"{HANDED_OUT:,} Trials handed out", HANDED_OUT, started)
+    _show(f"{HANDED_OUT:,} Trials handed out", HANDED_OUT, time.perf_counter() - started)
     started = time.perf_counter()
     team.with_database(lambda database: _hand_out(database, job, end=True))
-    _show(f"{HANDED_OUT:,} handed out, and each ended", HANDED_OUT, started)
+    _show(f"{HANDED_OUT:,} handed out, and each ended", HANDED_OUT, time.perf_counter() - started)
     team.sql("UPDATE jobs SET status = 'cancelled' WHERE id = %s", job)
 
 
@@ -115,7 +112,7 @@ def _push(team: Team, files: int) -> None:
             "  pulled into an empty folder": "pull --into copy",
         }.items():
             wall = timed([PROGRAM, *command.split()], Path(scratch), variables).wall
-            _show(title, files, time.perf_counter() - wall)
+            _show(title, files, wall)
 
 
 def _play(team: Team, project: SimpleNamespace, trials: int) -> None:
@@ -126,14 +123,14 @@ def _play(team: Team, project: SimpleNamespace, trials: int) -> None:
     scores = [e.trial.score for e in member.orchestrator.watch(job) if e.kind == "trial_ended"]
     if scores != [1] * trials:
         raise BenchmarkFailed(f"not every Trial passed:\n{team.logs()[-3000:]}")
-    _show(f"{trials:,} counter Trials on one worker", trials, started)
+    _show(f"{trials:,} counter Trials on one worker", trials, time.perf_counter() - started)
     spent = {name: seconds - before[name] for name, seconds in _cpu_seconds(team).items()}
     print(
         "    CPU ms a Trial:", ", ".join(f"{n} {1000 * s / trials:.1f}" for n, s in spent.items())
     )
     started = time.perf_counter()
     member.archive.fetch(Store(project.root / ".fairtrial"), job)
-    _show("their evidence fetched", trials, started)
+    _show("their evidence fetched", trials, time.perf_counter() - started)
 
 
 def _cpu_seconds(team: Team) -> Mapping[str, float]:

@@ -3,14 +3,13 @@
 import json
 import os
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from benchmarks import peers
 from benchmarks.model import loopback_model
-from benchmarks.timing import BenchmarkFailed, Timing, median, print_comparison, timed
+from benchmarks.timing import PROGRAM, BenchmarkFailed, Timing, median, print_comparison, timed
 
 WORKLOADS = Path(__file__).with_name("workloads")
 TRIALS = (1, 200)
@@ -44,9 +43,8 @@ def count_to_ten(request: dict[str, Any]) -> object:
 
 
 def fairtrial(trials: int, folder: Path, variables: dict[str, str]) -> Timing:
-    program = Path(sys.executable).with_name("fairtrial")
     arguments = f"-C counter run -b count -m openai/counter --attempts {trials} --json".split()
-    timing = timed([program, *arguments], folder, variables)
+    timing = timed([PROGRAM, *arguments], folder, variables)
     (agent,) = json.loads(timing.stdout)["agents"]
     require_all_passed("fairtrial", agent["score"], agent["scored"], trials)
     return timing

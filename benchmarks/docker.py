@@ -2,13 +2,12 @@
 
 import json
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks.counter import WORKLOADS, count_to_ten, require_all_passed
 from benchmarks.model import loopback_model
-from benchmarks.timing import Timing, median, timed
+from benchmarks.timing import PROGRAM, Timing, median, timed
 from tests.support.engine import running_engine
 
 REPEATS = 3
@@ -37,7 +36,7 @@ def run() -> None:
 def _measure(folder: Path, variables: dict[str, str]) -> dict[str, float]:
     def job(trials: int, options: str = "-m openai/counter") -> Timing:
         arguments = f"run -b count --attempts {trials} --json {options}".split()
-        timing = timed([Path(sys.executable).with_name("fairtrial"), *arguments], folder, variables)
+        timing = timed([PROGRAM, *arguments], folder, variables)
         (agent,) = json.loads(timing.stdout)["agents"]
         require_all_passed("fairtrial", agent["score"], agent["scored"], trials)
         return timing

@@ -2,11 +2,10 @@
 
 import json
 import os
-import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.timing import BenchmarkFailed, timed
+from benchmarks.timing import PROGRAM, BenchmarkFailed, timed
 from tests.examples.projects import AIRLINE_RUN, copy_example, prepare
 
 WORK = (
@@ -20,14 +19,13 @@ def run() -> None:
     if not (data := os.environ.get("FAIRTRIAL_TEST_DATA")):
         print("\nTo time the examples, set FAIRTRIAL_TEST_DATA.")
         return
-    program = Path(sys.executable).with_name("fairtrial")
     print(f"\n{'examples':<36}{'wall s':>9}{'CPU s':>9}")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for name in {example for example, *_ in WORK}:
             prepare(copy_example(name, folder), Path(data).resolve()).check_returncode()
         for example, title, arguments, score in WORK:
-            timing = timed([program, "-C", example, *arguments, "--json"], folder, {})
+            timing = timed([PROGRAM, "-C", example, *arguments, "--json"], folder, {})
             (agent,) = json.loads(timing.stdout)["agents"]
             if round(agent["score"], 3) != score:
                 raise BenchmarkFailed(f"{title} scored {agent['score']}, and not {score}")

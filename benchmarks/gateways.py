@@ -4,7 +4,6 @@ import json
 import os
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -12,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import peers
-from benchmarks.timing import BenchmarkFailed
+from benchmarks.timing import PROGRAM, BenchmarkFailed
 
 MODEL = "gpt-4o-mini"
 PROVIDER_KEY = "sk-4fT9qLm2Xw7RbZ8cVn1KdH6sJy3PgA5eUo0iMt2NxW7BvQ9r"
@@ -49,12 +48,11 @@ class Gateway:
 
 @contextmanager
 def fairtrial(folder: Path, base_url: str) -> Iterator[Gateway]:
-    program = Path(sys.executable).with_name("fairtrial")
     create = ["key", "create", f"bench-{time.time_ns()}", "--budget-usd", "1000000", "-m", MODEL]
-    with _started([program, "gateway", *create], folder, {}) as process:
+    with _started([PROGRAM, "gateway", *create], folder, {}) as process:
         key = _first_line(process, folder)
     variables = {"OPENAI_BASE_URL": base_url, "OPENAI_API_KEY": PROVIDER_KEY}
-    with _started([program, "gateway", "--port", "0", "--json"], folder, variables) as process:
+    with _started([PROGRAM, "gateway", "--port", "0", "--json"], folder, variables) as process:
         yield Gateway(process.pid, json.loads(_first_line(process, folder))["url"] + "/v1", key)
 
 

@@ -1,14 +1,13 @@
 """Twenty trivial Harbor tasks, each solved by its own solution, in Harbor and in fairtrial."""
 
 import json
-import sys
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from benchmarks.counter import require_all_passed
 from benchmarks.peers import conda_program, venv
-from benchmarks.timing import Timing, median, print_comparison, timed
+from benchmarks.timing import PROGRAM, Timing, median, print_comparison, timed
 from tests.support.engine import WITHOUT_PYTHON, running_engine
 
 TASKS, REPEATS, AT_ONCE = 20, 3, 8
@@ -73,7 +72,7 @@ def _write_tasks(folder: Path) -> None:
 
 def _ours(folder: Path, variables: Mapping[str, str]) -> Timing:
     arguments = f"run -a reference --concurrency {AT_ONCE} --json".split()
-    timing = timed([Path(sys.executable).with_name("fairtrial"), *arguments], folder, variables)
+    timing = timed([PROGRAM, *arguments], folder, variables)
     (agent,) = json.loads(timing.stdout)["agents"]
     require_all_passed("fairtrial", agent["score"], agent["scored"], TASKS)
     return timing

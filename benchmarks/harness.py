@@ -2,13 +2,12 @@
 
 import json
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks.counter import WORKLOADS, count_to_ten, require_all_passed
 from benchmarks.model import loopback_model
-from benchmarks.timing import timed
+from benchmarks.timing import PROGRAM, timed
 
 FEW, MANY = 20, 220
 """The difference between the two leaves start-up out."""
@@ -38,9 +37,8 @@ def run() -> None:
 
 
 def cpu_seconds(who: str, trials: int, folder: Path, variables: dict[str, str]) -> float:
-    program = Path(sys.executable).with_name("fairtrial")
     arguments = f"-C counter run -b count {who} --runtime jail --attempts {trials} --json"
-    timing = timed([program, *arguments.split()], folder, variables)
+    timing = timed([PROGRAM, *arguments.split()], folder, variables)
     (agent,) = json.loads(timing.stdout)["agents"]
     require_all_passed(who, agent["score"], agent["scored"], trials)
     return timing.cpu

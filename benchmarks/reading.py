@@ -1,15 +1,13 @@
 """The commands that read stored Jobs, on a Job and on one ten times its size."""
 
 import json
-import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.timing import BenchmarkFailed, Timing, median, timed
+from benchmarks.timing import PROGRAM, BenchmarkFailed, Timing, median, timed
 
 SIZES = (1_000, 10_000)
 REPEATS = 3
-PROGRAM = Path(sys.executable).with_name("fairtrial")
 QUICK = (
     *("--help", "job list", "job show", "trial show latest"),
     *("trial diagnose latest", "job compare"),

@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import shutil
-import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -14,10 +13,9 @@ from typing import Any
 
 from benchmarks.counter import WORKLOADS, count_to_ten, require_all_passed
 from benchmarks.model import loopback_model
-from benchmarks.timing import Timing, timed
+from benchmarks.timing import PROGRAM, Timing, timed
 from tests.support.processes import descendants
 
-PROGRAM = Path(sys.executable).with_name("fairtrial")
 AT_ONCE = 1000
 MODEL_SECONDS = 2
 JOBS = (1000, 10_000)

@@ -1,7 +1,6 @@
 """Work that is unlike the counter's, at one size and at ten times that."""
 
 import json
-import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -9,11 +8,10 @@ from typing import Any
 
 from benchmarks.counter import require_all_passed
 from benchmarks.model import loopback_model
-from benchmarks.timing import Timing, timed
+from benchmarks.timing import PROGRAM, Timing, timed
 from tests.apps.rig import World
 from tests.support.projects import act, turn_of
 
-PROGRAM = Path(sys.executable).with_name("fairtrial")
 STEPS = 100
 APP = """
     from fairtrial import App, State, action

@@ -6,6 +6,7 @@ import os
 import platform
 import struct
 import subprocess
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+PROGRAM = Path(sys.executable).with_name("fairtrial")
 _PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}
 
 

@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.chromium import chromium
-from benchmarks.reading import PROGRAM, REPEATS, SIZES, fairtrial, store_job
-from benchmarks.timing import BenchmarkFailed
+from benchmarks.reading import REPEATS, SIZES, fairtrial, store_job
+from benchmarks.timing import PROGRAM, BenchmarkFailed
 from fairtrial_evidence.jobs import current_plan, read_document, read_result
 from fairtrial_evidence.store import Store
 from fairtrial_evidence.trials import job_result, planned_trials
